@@ -1,0 +1,31 @@
+import { rm } from "node:fs/promises";
+import { resolve } from "node:path";
+import { build } from "esbuild";
+
+const outdir = resolve(process.argv[2] ?? "dist");
+
+await rm(outdir, { recursive: true, force: true });
+await build({
+  absWorkingDir: import.meta.dirname,
+  entryPoints: {
+    plimsoll: "src/cli/main.ts",
+    scaler: "scalers/contract/index.ts",
+    conformance: "scalers/contract/conformance.ts",
+  },
+  outdir,
+  chunkNames: "chunks/[name]-[hash]",
+  bundle: true,
+  // Each `import()` becomes a chunk, so an unused scaler's library is never loaded.
+  splitting: true,
+  minify: true,
+  keepNames: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  external: ["pg-native"],
+  // Bundled CommonJS libraries still call `require` for Node's own modules.
+  banner: {
+    js: 'import{createRequire as createBundleRequire}from"node:module";const require=createBundleRequire(import.meta.url);',
+  },
+  logLevel: "warning",
+});

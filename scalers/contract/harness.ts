@@ -1,0 +1,53 @@
+// Runs one trigger without the host, for tests.
+import { refusingLinkLocal } from "./addresses.js";
+import { misconfigured } from "./errors.js";
+import { DEFAULT_TIMEOUT_MS } from "./limits.js";
+import { type Permissions, prepareTrigger, type TriggerInput } from "./prepare.js";
+import type { Log, Measurement, Prepared, ReadContext, Scaler } from "./scaler.js";
+
+export type TestTrigger = Partial<TriggerInput> & { permissions?: Partial<Permissions> };
+
+export interface OpenTrigger {
+  prepared: Prepared<unknown, unknown>;
+  client: unknown;
+  /** Everything that the scaler has logged, as text. */
+  logged: string[];
+  read(context?: Partial<ReadContext>): Promise<Measurement>;
+  close(): Promise<void>;
+}
+
+export function prepareTestTrigger(
+  scaler: Scaler,
+  { permissions, ...trigger }: TestTrigger,
+): Prepared<unknown, unknown> {
+  return prepareTrigger(
+    scaler,
+    { namespace: "default", owner: "test", series: "one", metadata: {}, auth: {}, env: {}, ...trigger },
+    { podIdentity: false, linkLocal: false, ...permissions },
+  );
+}
+
+export async function openTrigger(scaler: Scaler, trigger: TestTrigger): Promise<OpenTrigger> {
+  const prepared = prepareTestTrigger(scaler, trigger);
+  const logged: string[] = [];
+  const record = (fields: object, message: string): void =>
+    void logged.push(`${message} ${JSON.stringify(fields)}`);
+  const log: Log = { debug: record, info: record, warn: record, error: record };
+  const client = await scaler.connect(prepared.endpoint, { log, lookup: refusingLinkLocal() });
+  return {
+    prepared,
+    client,
+    logged,
+    read: async ({ timeoutMs = prepared.timeoutMs ?? DEFAULT_TIMEOUT_MS, ...context } = {}) =>
+      scaler.read(client, prepared.query, {
+        timeoutMs,
+        signal: AbortSignal.timeout(timeoutMs),
+        now: Date.now,
+        list() {
+          throw misconfigured("this trigger needs a cluster");
+        },
+        ...context,
+      }),
+    close: async () => scaler.close(client),
+  };
+}

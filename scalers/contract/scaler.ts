@@ -1,0 +1,152 @@
+import type { LookupFunction } from "node:net";
+import type { z } from "zod";
+
+/**
+ * Where a parameter may come from: the trigger's `metadata`, its TriggerAuthentication, or the workload's
+ * variable that the metadata key `<name>FromEnv` names.
+ */
+export type Source = "metadata" | "auth" | "env";
+
+export interface Parameter {
+  /** Parses the trimmed text. An empty value arrives as `undefined`. */
+  schema: z.ZodType<unknown, string | undefined>;
+  doc: string;
+  /** In lookup order. The default is metadata only. */
+  from?: readonly Source[];
+  aliases?: readonly string[];
+  /** The value is removed from every message. */
+  secret?: boolean;
+  /** The host scales on these. Declare a target optional: an ExternalMetric needs none. */
+  role?: "target" | "activation";
+  /** The default in an ExternalMetric, where it differs from the one in KEDA's kinds. */
+  externalMetricDefault?: string;
+}
+
+export type Declaration = Record<string, Parameter>;
+export type Values<D extends Declaration> = { [Name in keyof D]: z.output<D[Name]["schema"]> };
+
+export interface PodIdentity {
+  provider: "aws" | "aws-eks" | "azure-workload";
+  /** Also set by the host when the role comes from the workload's ServiceAccount. */
+  roleArn?: string;
+  externalID?: string;
+  identityId?: string;
+  identityTenantId?: string;
+  identityAuthorityHost?: string;
+}
+
+export interface TriggerContext {
+  namespace: string;
+  /** The name of the ExternalMetric, ScaledObject or ScaledJob. */
+  owner: string;
+  /** KEDA's kinds take one value. An ExternalMetric takes many labelled series. */
+  series: "one" | "many";
+  /** The metadata as written, except that each `<name>FromEnv` key holds its variable's value. */
+  metadata: Readonly<Record<string, string>>;
+  podIdentity?: PodIdentity;
+  /** Call before planning to use the server's own cloud identity. Throws unless the operator allows it. */
+  requirePodIdentity(): void;
+  /** Call with every host name or address that the definition supplies. Throws if it is off limits. */
+  requireHost(host: string): void;
+}
+
+/** Both parts are plain JSON, because the host compares them. */
+export interface Prepared<Endpoint, Query> {
+  /** Triggers with equal endpoints, credentials included, share a client. */
+  endpoint: Endpoint;
+  /** Triggers in one namespace with equal endpoints and queries share a reading. */
+  query: Query;
+  timeoutMs?: number;
+}
+
+export interface Sample {
+  /** Finite. The host rounds it and clamps it. */
+  value: number;
+  labels?: Readonly<Record<string, string>>;
+  /** Compared with the activation parameter in place of `value`. */
+  activity?: number;
+  /** Only from a scaler with `backendNamesMetrics`. */
+  metric?: { name: string; target: number };
+}
+
+export interface Measurement {
+  samples: readonly Sample[];
+  /** The backend had no value, and the definition asked for 0 in that case. */
+  noData?: boolean;
+}
+
+export interface Log {
+  debug(fields: object, message: string): void;
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+export interface ConnectContext {
+  log: Log;
+  /** Resolve names with this: it refuses the addresses that `requireHost` would. */
+  lookup: LookupFunction;
+}
+
+export interface ListRequest {
+  apiVersion: string;
+  plural: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export interface ReadContext {
+  /** Fires at the deadline. The read must then reject and release what it holds. */
+  signal: AbortSignal;
+  timeoutMs: number;
+  now(): number;
+  /** Lists objects in the definition's own namespace. Fails where there is no cluster. */
+  list(request: ListRequest): AsyncIterable<unknown>;
+}
+
+export interface SubscribeContext {
+  signal: AbortSignal;
+  onActive(): void;
+}
+
+/** A scaler measures. Targets, activation, caching and retries belong to the host. */
+export interface Scaler<
+  D extends Declaration = Declaration,
+  Endpoint = unknown,
+  Query = unknown,
+  Client = unknown,
+> {
+  type: string;
+  parameters: D;
+  /** The target when no target parameter is given. */
+  defaultTarget?: number;
+  /** Undeclared metadata keys go to the backend, so they are not typing mistakes. */
+  passesMetadataOn?: boolean;
+  /** Names and targets arrive with each sample, and not from the manifest. */
+  backendNamesMetrics?: boolean;
+  /** Reads in flight per client. The default is 64. */
+  concurrency?: number;
+
+  /**
+   * The HPA metric's name before the host prefixes and normalises it; `type` by default. It is also called
+   * while credentials are missing, and returns `undefined` if it needs one of them.
+   */
+  metricName?(values: Partial<Values<D>>, trigger: Pick<TriggerContext, "namespace">): string | undefined;
+  /** Traps in a valid trigger, for `plimsoll check`. */
+  cautions?(values: Partial<Values<D>>): string[];
+  /** Pure. Throws a MetricError for parameters that do not fit together. */
+  prepare(values: Values<D>, trigger: TriggerContext): Prepared<Endpoint, Query>;
+
+  /** Loads the library and builds a client that dials on first read and redials by itself. */
+  connect(endpoint: Endpoint, context: ConnectContext): Client | Promise<Client>;
+  read(client: Client, query: Query, context: ReadContext): Promise<Measurement>;
+  /** Reports activity between polls, and settles when the stream ends. The host reconnects. */
+  subscribe?(client: Client, query: Query, context: SubscribeContext): Promise<void>;
+  close(client: Client): void | Promise<void>;
+}
+
+export function defineScaler<const D extends Declaration, Endpoint, Query, Client>(
+  scaler: Scaler<D, Endpoint, Query, Client>,
+): Scaler<D, Endpoint, Query, Client> {
+  return scaler;
+}

@@ -1,0 +1,3 @@
+import type { Scaler } from "./contract/index.js";
+
+export const builtInScalers: readonly Scaler[] = [];

@@ -1,0 +1,209 @@
+// Raw JSON over one keep-alive agent. The typed clients of @kubernetes/client-node drop unknown fields,
+// shake hands for every call and have no deadline, so only its KubeConfig is used, for credentials.
+import type { IncomingMessage } from "node:http";
+import https from "node:https";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { KubeConfig } from "@kubernetes/client-node";
+import { abortable, messageOf } from "../../scalers/contract/index.js";
+import type { KubeObject } from "../resources/object.js";
+import { version } from "../version.js";
+import { ApiError, errorFromResponse } from "./errors.js";
+
+export interface RequestOptions {
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  signal?: AbortSignal;
+  timeoutMs?: number;
+  /** Runs at the last moment before the request leaves, and throws to stop it. */
+  beforeSend?: () => void;
+}
+
+export interface ListPage<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
+export const MERGE_PATCH = "application/merge-patch+json";
+const REQUEST_TIMEOUT_MS = 10_000;
+const PAGE_SIZE = "250";
+
+/** With no path: the pod's ServiceAccount, or else what `kubectl` would use. */
+export function loadKubeConfig(path: string | undefined): KubeConfig {
+  const config = new KubeConfig();
+  if (path) config.loadFromFile(path);
+  else if (process.env.KUBERNETES_SERVICE_HOST && !process.env.KUBECONFIG) config.loadFromCluster();
+  else config.loadFromDefault();
+  return config;
+}
+
+export class KubeClient {
+  readonly server: string;
+  readonly #config: KubeConfig;
+  // Not limited here: every caller bounds its own concurrency, and a shared queue would let one starve the Lease.
+  readonly #agent = new https.Agent({ keepAlive: true, maxFreeSockets: 32, timeout: 60_000 });
+
+  constructor(config: KubeConfig) {
+    const server = config.getCurrentCluster()?.server;
+    if (!server?.startsWith("https://")) {
+      throw new Error(
+        "found no cluster with an https:// address; pass --kubeconfig, or use -f PATH for files",
+      );
+    }
+    this.server = server.replace(/\/$/, "");
+    this.#config = config;
+  }
+
+  /** Rejects with an ApiError. */
+  async request<T>(method: Method, path: string, options: RequestOptions = {}): Promise<T> {
+    const call = new Call(options);
+    try {
+      return JSON.parse(await text(await this.#open(method, path, options, call.signal))) as T;
+    } catch (error) {
+      throw call.explain(error);
+    } finally {
+      call.end();
+    }
+  }
+
+  /** `undefined` when there is no such object. */
+  async find<T>(path: string, options?: RequestOptions): Promise<T | undefined> {
+    try {
+      return await this.request<T>("GET", path, options);
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 404) return undefined;
+      throw error;
+    }
+  }
+
+  async *pages<T = KubeObject>(path: string, options: RequestOptions = {}): AsyncGenerator<ListPage<T>> {
+    let next: string | undefined;
+    do {
+      const query = { ...options.query, limit: PAGE_SIZE, continue: next };
+      const page = await this.request<ListPage<T>>("GET", path, { ...options, query });
+      // An empty metadata-only list has `items: null`.
+      yield { ...page, items: page.items ?? [] };
+      next = page.metadata.continue;
+    } while (next);
+  }
+
+  async list<T = KubeObject>(path: string, options?: RequestOptions): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages<T>(path, options)) items.push(...page.items);
+    return items;
+  }
+
+  /** Calls `onLine` with each JSON line of a long answer, such as a watch, until it ends. */
+  async stream(
+    path: string,
+    options: RequestOptions,
+    { onOpen, onLine }: { onOpen: () => void; onLine: (line: unknown) => void },
+  ): Promise<void> {
+    const call = new Call(options);
+    try {
+      const response = await this.#open("GET", path, options, call.signal);
+      onOpen();
+      for await (const line of createInterface({ input: response })) onLine(JSON.parse(line));
+    } catch (error) {
+      const explained = call.explain(error);
+      call.abort();
+      throw explained;
+    } finally {
+      call.end();
+    }
+  }
+
+  /** After silence the idle connections are probably dead too, and each would cost another timeout. */
+  dropIdleConnections(): void {
+    for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #open(
+    method: Method,
+    path: string,
+    options: RequestOptions,
+    signal: AbortSignal,
+  ): Promise<IncomingMessage> {
+    // Asked each time, because tokens and client certificates rotate.
+    const credentials: https.RequestOptions = { headers: {} };
+    await abortable(this.#config.applyToHTTPSOptions(credentials), signal);
+
+    const url = new URL(this.server + path);
+    for (const [name, value] of Object.entries(options.query ?? {}))
+      if (value) url.searchParams.set(name, value);
+    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
+    const headers = {
+      ...(credentials.headers as Record<string, string>),
+      accept: options.accept ?? "application/json",
+      "user-agent": `plimsoll/${version}`,
+      ...(body && {
+        "content-type": options.contentType ?? (method === "PATCH" ? MERGE_PATCH : "application/json"),
+        "content-length": Buffer.byteLength(body),
+      }),
+    };
+    const agent = this.#config.getCurrentCluster()?.proxyUrl ? credentials.agent : this.#agent;
+
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const request = https.request(url, { ...credentials, agent, method, headers, signal }, resolve);
+      request.on("error", (error) => {
+        if (request.reusedSocket) this.dropIdleConnections();
+        reject(error);
+      });
+      const send = (): void => {
+        try {
+          options.beforeSend?.();
+          request.end(body);
+        } catch (error) {
+          request.destroy(error as Error);
+        }
+      };
+      // A handshake can outlast a Lease, so the last check comes after it.
+      request.once("socket", (socket) =>
+        request.reusedSocket ? send() : socket.once("secureConnect", send),
+      );
+    });
+    const status = response.statusCode ?? 0;
+    if (status < 200 || status >= 300) throw errorFromResponse(status, await text(response));
+    return response;
+  }
+}
+
+/** One call's deadline. `AbortSignal.any` would leak on a long-lived signal in Node 20. */
+class Call {
+  readonly #abort = new AbortController();
+  readonly signal = this.#abort.signal;
+  readonly #timer: NodeJS.Timeout;
+  readonly #parent: AbortSignal | undefined;
+
+  constructor({ signal, timeoutMs = REQUEST_TIMEOUT_MS }: RequestOptions) {
+    const timeOut = (): void =>
+      this.#abort.abort(new ApiError(0, "Timeout", `the API server gave no answer in ${timeoutMs / 1000} s`));
+    this.#timer = setTimeout(timeOut, timeoutMs);
+    this.#parent = signal;
+    if (signal?.aborted) this.abort();
+    signal?.addEventListener("abort", this.abort);
+  }
+
+  readonly abort = (): void => this.#abort.abort(new ApiError(0, "Cancelled", "the request was cancelled"));
+
+  explain(error: unknown): ApiError {
+    if (error instanceof ApiError) return error;
+    if (this.signal.aborted) return this.signal.reason as ApiError;
+    // A JSON error would quote the body, which may be a Secret.
+    const cause = error instanceof SyntaxError ? "its answer was cut short" : messageOf(error);
+    return new ApiError(0, "Unreachable", `cannot reach the API server: ${cause}`);
+  }
+
+  end(): void {
+    clearTimeout(this.#timer);
+    this.#parent?.removeEventListener("abort", this.abort);
+  }
+}

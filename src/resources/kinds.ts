@@ -1,0 +1,64 @@
+export interface Kind {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+}
+
+function kind(apiVersion: string, name: string, scope: "Namespaced" | "Cluster" = "Namespaced"): Kind {
+  return { apiVersion, kind: name, plural: `${name.toLowerCase()}s`, namespaced: scope === "Namespaced" };
+}
+
+export const EXTERNAL_METRIC = kind("plimsoll.dev/v1alpha1", "ExternalMetric");
+export const SCALED_OBJECT = kind("keda.sh/v1alpha1", "ScaledObject");
+export const SCALED_JOB = kind("keda.sh/v1alpha1", "ScaledJob");
+export const TRIGGER_AUTHENTICATION = kind("keda.sh/v1alpha1", "TriggerAuthentication");
+export const CLUSTER_TRIGGER_AUTHENTICATION = kind(
+  "keda.sh/v1alpha1",
+  "ClusterTriggerAuthentication",
+  "Cluster",
+);
+
+export const SECRET = kind("v1", "Secret");
+export const CONFIG_MAP = kind("v1", "ConfigMap");
+export const SERVICE_ACCOUNT = kind("v1", "ServiceAccount");
+export const POD = kind("v1", "Pod");
+export const EVENT = kind("v1", "Event");
+export const LIMIT_RANGE = kind("v1", "LimitRange");
+export const DEPLOYMENT = kind("apps/v1", "Deployment");
+export const STATEFUL_SET = kind("apps/v1", "StatefulSet");
+export const JOB = kind("batch/v1", "Job");
+export const HPA = kind("autoscaling/v2", "HorizontalPodAutoscaler");
+export const LEASE = kind("coordination.k8s.io/v1", "Lease");
+export const API_SERVICE = kind("apiregistration.k8s.io/v1", "APIService", "Cluster");
+export const CRD = kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "Cluster");
+export const TOKEN_REVIEW = kind("authentication.k8s.io/v1", "TokenReview", "Cluster");
+export const SUBJECT_ACCESS_REVIEW = kind("authorization.k8s.io/v1", "SubjectAccessReview", "Cluster");
+
+export const METRICS_GROUP = "external.metrics.k8s.io";
+export const METRICS_VERSION = "v1beta1";
+export const METRICS_GROUP_VERSION = `${METRICS_GROUP}/${METRICS_VERSION}`;
+export const API_SERVICE_NAME = `${METRICS_VERSION}.${METRICS_GROUP}`;
+
+export const groupOf = (apiVersion: string): string =>
+  apiVersion.includes("/") ? apiVersion.replace(/\/.*/, "") : "";
+
+export const apiRoot = (apiVersion: string): string =>
+  `/${groupOf(apiVersion) ? "apis" : "api"}/${apiVersion}`;
+
+/** As RBAC rules and `kubectl` spell it, such as `scaledjobs.keda.sh`. */
+export const resourceName = ({ apiVersion, plural }: Pick<Kind, "apiVersion" | "plural">): string =>
+  [plural, groupOf(apiVersion)].filter(Boolean).join(".");
+
+export function pathOf(
+  { apiVersion, plural }: Pick<Kind, "apiVersion" | "plural">,
+  namespace?: string,
+  name?: string,
+  subresource?: string,
+): string {
+  const segments = [...(namespace ? ["namespaces", namespace] : []), plural, name, subresource];
+  return [
+    apiRoot(apiVersion),
+    ...segments.filter((segment) => segment !== undefined).map(encodeURIComponent),
+  ].join("/");
+}

@@ -1,0 +1,42 @@
+export type Cancel = () => void;
+
+export interface Clock {
+  /** Wall time, for timestamps that others read. */
+  now(): number;
+  /** Never jumps, and runs on while the process is frozen. For ages and deadlines. */
+  monotonic(): number;
+  after(ms: number, callback: () => void): Cancel;
+}
+
+// Node fires a longer timer at once.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  monotonic: () => performance.now(),
+  after(ms, callback) {
+    const timer = setTimeout(callback, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Resolves early, and never rejects, when the signal fires. */
+export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal.aborted) return resolve();
+    const wake = (): void => {
+      cancel();
+      signal.removeEventListener("abort", wake);
+      resolve();
+    };
+    const cancel = clock.after(ms, wake);
+    signal.addEventListener("abort", wake);
+  });
+}
+
+/** Doubles with each failure, counted from 1. Jitter takes off up to a quarter, so that replicas drift apart. */
+export function backoffMs(failures: number, firstMs: number, longestMs: number): number {
+  return Math.min(firstMs * 2 ** (failures - 1), longestMs) * (1 - Math.random() / 4);
+}
+
+export const rfc3339 = (time: number): string => new Date(time).toISOString().replace(/\.\d+Z$/, "Z");

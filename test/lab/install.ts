@@ -1,0 +1,2 @@
+// Runs once before the test files, which would otherwise race to install.
+export { installPrograms as setup } from "./programs.js";

@@ -1,0 +1,4 @@
+import { afterAll } from "vitest";
+import { stopEverything } from "./processes.js";
+
+afterAll(stopEverything);
