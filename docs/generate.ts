@@ -1,0 +1,86 @@
+// Fills each scaler page's parameter table from the scaler's declaration: `npx tsx docs/generate.ts`.
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Parameter, Scaler, Source } from "../scalers/contract/index.js";
+import { ENV_SUFFIX, sourcesOf } from "../scalers/contract/parameters.js";
+import { builtInScalers } from "../scalers/index.js";
+
+const START = "<!-- parameters:start -->";
+const END = "<!-- parameters:end -->";
+
+const code = (value: string): string => `\`${value}\``;
+
+function typeOf(schema: z.core.$ZodType): string {
+  const description = z.globalRegistry.get(schema)?.description;
+  if (description !== undefined) return description;
+  if (schema instanceof z.ZodPipe) return typeOf(schema.in);
+  const wraps =
+    schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
+  return wraps ? typeOf(schema.unwrap()) : "text";
+}
+
+function asWritten(value: unknown): string {
+  if (typeof value === "string") return value;
+  if (Array.isArray(value)) return value.join(",");
+  if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "";
+  return Object.entries(value)
+    .map((pair) => pair.join("="))
+    .join(",");
+}
+
+function defaultOf(scaler: Scaler, { schema, role, externalMetricDefault }: Parameter): string {
+  const absent = schema.safeParse(undefined);
+  if (!absent.success) return "required";
+  const written = asWritten(absent.data ?? (role === "target" ? scaler.defaultTarget : undefined));
+  const usual = written && code(written);
+  return externalMetricDefault ? `${usual}; ${code(externalMetricDefault)} in an ExternalMetric` : usual;
+}
+
+function row(scaler: Scaler, name: string, parameter: Parameter): string[] {
+  const places: Record<Source, string> = {
+    metadata: "metadata",
+    auth: "TriggerAuthentication",
+    env: code(name + ENV_SUFFIX),
+  };
+  return [
+    [name, ...(parameter.aliases ?? [])].map(code).join(" or "),
+    typeOf(parameter.schema),
+    defaultOf(scaler, parameter),
+    sourcesOf(parameter)
+      .map((source) => places[source])
+      .join(", "),
+    parameter.secret ? "yes" : "",
+    parameter.doc,
+  ];
+}
+
+export function parameterTable(scaler: Scaler): string {
+  const head = ["Parameter", "Type", "Default", "Read from, in order", "Secret", "Meaning"];
+  const rows = Object.entries(scaler.parameters).map(([name, parameter]) => row(scaler, name, parameter));
+  return [head, head.map(() => "-"), ...rows]
+    .map((cells) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`)
+    .join("\n");
+}
+
+export const pagePath = (scaler: Scaler): string => join(import.meta.dirname, "scalers", `${scaler.type}.md`);
+
+/** The page as it should be. */
+export function generatedPage(scaler: Scaler): string {
+  const path = pagePath(scaler);
+  const page = existsSync(path) ? readFileSync(path, "utf8") : "";
+  const [start, end] = [page.indexOf(START), page.indexOf(END)];
+  if (start < 0 || end < start) throw new Error(`${path} must exist and hold ${START} and then ${END}`);
+  return `${page.slice(0, start)}${START}\n\n${parameterTable(scaler)}\n\n${page.slice(end)}`;
+}
+
+if (process.argv[1] === import.meta.filename) {
+  for (const scaler of builtInScalers) {
+    try {
+      writeFileSync(pagePath(scaler), generatedPage(scaler));
+    } catch (error) {
+      console.error(String(error));
+      process.exitCode = 1;
+    }
+  }
+}
