@@ -43,6 +43,8 @@ export function loadKubeConfig(path: string | undefined): KubeConfig {
 
 export class KubeClient {
   readonly server: string;
+  /** How far the API server's clock is ahead of this machine's, when the difference is beyond doubt. */
+  clockSkewMs = 0;
   readonly #config: KubeConfig;
   // Not limited here: every caller bounds its own concurrency, and a shared queue would let one starve the Lease.
   readonly #agent = new https.Agent({ keepAlive: true, maxFreeSockets: 32, timeout: 60_000 });
@@ -151,6 +153,7 @@ export class KubeClient {
     };
     const agent = this.#config.getCurrentCluster()?.proxyUrl ? credentials.agent : this.#agent;
 
+    const sentAt = Date.now();
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const request = https.request(url, { ...credentials, agent, method, headers, signal }, resolve);
       request.on("error", (error) => {
@@ -170,9 +173,17 @@ export class KubeClient {
         request.reusedSocket ? send() : socket.once("secureConnect", send),
       );
     });
+    this.#compareClocks(sentAt, Date.parse(response.headers.date ?? ""));
     const status = response.statusCode ?? 0;
     if (status < 200 || status >= 300) throw errorFromResponse(status, await text(response));
     return response;
+  }
+
+  #compareClocks(sentAt: number, serverTime: number): void {
+    // The Date header counts whole seconds, and a slow answer says little of when it was stamped.
+    if (Number.isNaN(serverTime) || Date.now() - sentAt > 1_000) return;
+    const skew = serverTime + 500 - Date.now();
+    if (Math.abs(skew - this.clockSkewMs) > 2_000) this.clockSkewMs = Math.abs(skew) > 2_000 ? skew : 0;
   }
 }
 

@@ -1,0 +1,176 @@
+// One list-then-watch loop. It never gives up, and never hands over part of a list.
+import { messageOf } from "../../scalers/contract/index.js";
+import { type Kind, pathOf, resourceName } from "../resources/kinds.js";
+import type { KubeObject } from "../resources/object.js";
+import { backoffMs, type Clock, sleep } from "../telemetry/clock.js";
+import type { KubeClient, ListPage } from "./client.js";
+import { ApiError, hasStatus } from "./errors.js";
+
+export interface WatchTarget {
+  kind: Kind;
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** Receives only metadata, and lists nothing: the watcher wants to know what changes, not what exists. */
+  changesOnly?: boolean;
+}
+
+export interface WatchHandlers<T> {
+  /** Runs as each page arrives, so that a long list never sits in memory whole. */
+  project(object: KubeObject): T;
+  onList(items: T[]): void;
+  onEvent(item: T, deleted: boolean): void;
+}
+
+export interface WatchProblem {
+  /** `absent` (no such CRD) and `forbidden` are the API server's verdicts; `failing` is the lack of one. */
+  kind: "absent" | "forbidden" | "failing";
+  message: string;
+}
+
+type WatchEvent =
+  | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: KubeObject }
+  | { type: "ERROR"; object: { code?: number; reason?: string; message?: string } };
+
+// Short, because its end is the only sign that this one connection has gone silent.
+const WATCH_SECONDS = 40;
+const OPEN_TIMEOUT_MS = 10_000;
+const LIST_PAGE_TIMEOUT_MS = 30_000;
+const LONGEST_RETRY_MS = 5_000;
+const HEALTHY_AFTER_MS = 1_000;
+
+const metadataAs = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
+
+export class ListWatch<T> {
+  /** A whole list has arrived at some time. */
+  synced = false;
+  /** The watch is open, so the view is as fresh as it can be. */
+  current = false;
+  problem: WatchProblem | undefined;
+  #resourceVersion: string | undefined;
+  #attempt = new AbortController();
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly clock: Clock,
+    readonly target: WatchTarget,
+    private readonly handlers: WatchHandlers<T>,
+    private readonly onState: (problem?: WatchProblem) => void,
+  ) {}
+
+  /** Drops the connection, which may be dead without knowing it. */
+  interrupt(reason: string): void {
+    this.#attempt.abort(new ApiError(0, "Unreachable", reason));
+  }
+
+  async run(stopped: AbortSignal): Promise<void> {
+    const stop = (): void => this.#attempt.abort();
+    stopped.addEventListener("abort", stop);
+    let failures = 0;
+    while (!stopped.aborted) {
+      this.#attempt = new AbortController();
+      let watchedFrom = Infinity;
+      try {
+        this.#resourceVersion ??= await this.#list();
+        watchedFrom = this.clock.monotonic();
+        await this.#watch();
+      } catch (error) {
+        if (!stopped.aborted) this.#fail(this.#attempt.signal.reason ?? error);
+      }
+      // A watch that ends at once, even cleanly, must not become a hot loop.
+      failures = this.clock.monotonic() - watchedFrom > HEALTHY_AFTER_MS ? 0 : failures + 1;
+      if (failures > 0) await sleep(this.clock, backoffMs(failures, 250, LONGEST_RETRY_MS), stopped);
+    }
+    stopped.removeEventListener("abort", stop);
+  }
+
+  async #list(): Promise<string> {
+    const { kind, namespace, labelSelector, fieldSelector, changesOnly } = this.target;
+    const path = pathOf(kind, namespace);
+    const query = { labelSelector, fieldSelector };
+    const options = { query, signal: this.#attempt.signal, timeoutMs: LIST_PAGE_TIMEOUT_MS };
+    const items: T[] = [];
+    let resourceVersion = "";
+    if (changesOnly) {
+      const accept = metadataAs("PartialObjectMetadataList");
+      const first = { ...options, accept, query: { ...query, limit: "1" } };
+      resourceVersion = (await this.client.request<ListPage<unknown>>("GET", path, first)).metadata
+        .resourceVersion;
+    } else {
+      for await (const page of this.client.pages(path, options)) {
+        items.push(...page.items.map((object) => this.handlers.project(object)));
+        resourceVersion = page.metadata.resourceVersion;
+      }
+    }
+    this.synced = true;
+    this.handlers.onList(items);
+    return resourceVersion;
+  }
+
+  async #watch(): Promise<void> {
+    const { kind, namespace, labelSelector, fieldSelector, changesOnly } = this.target;
+    const seconds = Math.round(WATCH_SECONDS * (1 - Math.random() / 4));
+    const query = {
+      labelSelector,
+      fieldSelector,
+      watch: "true",
+      allowWatchBookmarks: "true",
+      resourceVersion: this.#resourceVersion,
+      timeoutSeconds: String(seconds),
+    };
+    const options = {
+      query,
+      accept: changesOnly ? metadataAs("PartialObjectMetadata") : undefined,
+      signal: this.#attempt.signal,
+      timeoutMs: (seconds + 5) * 1000,
+    };
+    const opened = this.clock.after(OPEN_TIMEOUT_MS, () =>
+      this.interrupt("the API server did not open the watch"),
+    );
+    try {
+      await this.client.stream(pathOf(kind, namespace), options, {
+        onOpen: () => {
+          opened();
+          this.#setProblem(undefined);
+        },
+        onLine: (event) => this.#apply(event as WatchEvent),
+      });
+    } finally {
+      opened();
+    }
+  }
+
+  #apply({ type, object }: WatchEvent): void {
+    if (type === "ERROR")
+      throw new ApiError(object.code ?? 500, object.reason ?? "", object.message ?? "the watch failed");
+    if (type !== "BOOKMARK") this.handlers.onEvent(this.handlers.project(object), type === "DELETED");
+    this.#resourceVersion = object.metadata.resourceVersion;
+  }
+
+  #fail(error: unknown): void {
+    // Any verdict but "slow down" puts the version in doubt: it may be compacted, or ahead of a restored etcd.
+    if (!hasStatus(error, 0, 429)) this.#resourceVersion = undefined;
+    const resource = resourceName(this.target.kind);
+    const scope = this.target.namespace ? ` in namespace ${this.target.namespace}` : "";
+    if (hasStatus(error, 404)) {
+      this.#setProblem({
+        kind: "absent",
+        message: `the cluster does not serve ${resource}; install its CRD`,
+      });
+    } else if (hasStatus(error, 403)) {
+      this.#setProblem({
+        kind: "forbidden",
+        message: `RBAC does not let Plimsoll list and watch ${resource}${scope}`,
+      });
+    } else {
+      this.#setProblem({ kind: "failing", message: `cannot watch ${resource}${scope}: ${messageOf(error)}` });
+    }
+  }
+
+  #setProblem(problem: WatchProblem | undefined): void {
+    const changed = this.current !== !problem || problem !== undefined;
+    this.current = !problem;
+    this.problem = problem;
+    if (changed) this.onState(problem);
+  }
+}
