@@ -54,6 +54,12 @@ export interface HttpAuth {
   tls: TlsSettings;
 }
 
+export interface RequestSigner {
+  /** The headers of a GET, with those that prove who sends it. */
+  sign(url: URL, headers: Record<string, string>, signal: AbortSignal): Promise<Record<string, string>>;
+  close?(): void;
+}
+
 /** One valid header with its name in lower case. `parameter` names it in the error. */
 export function header(parameter: string, name: string, value: string): Record<string, string> {
   try {

@@ -1,4 +1,4 @@
-import http, { type IncomingMessage, STATUS_CODES } from "node:http";
+import http, { type IncomingHttpHeaders, type IncomingMessage, STATUS_CODES } from "node:http";
 import https from "node:https";
 import type { LookupFunction } from "node:net";
 import { MAX_RESPONSE_BYTES, messageOf, MetricError, misconfigured } from "../contract/index.js";
@@ -12,13 +12,15 @@ export interface HttpRequest {
 
 export interface HttpResponse {
   status: number;
+  headers: IncomingHttpHeaders;
   body: string;
 }
 
-/** Keep-alive GETs to one origin. It follows no redirect, which would take credentials elsewhere. */
+/** Keep-alive requests to one origin. It follows no redirect, which would take credentials elsewhere. */
 export class HttpClient {
   readonly #transport: typeof http | typeof https;
   readonly #agent: http.Agent;
+  #closed = false;
 
   constructor(origin: string, tls: TlsSettings, lookup: LookupFunction) {
     const options = { keepAlive: true, timeout: 60_000, lookup };
@@ -27,10 +29,19 @@ export class HttpClient {
     this.#agent = secure ? new https.Agent({ ...tlsOptions(tls), ...options }) : new http.Agent(options);
   }
 
-  async get(request: HttpRequest): Promise<HttpResponse> {
+  get(request: HttpRequest): Promise<HttpResponse> {
+    return this.send("GET", request);
+  }
+
+  /** Only for requests that are safe to repeat. */
+  async send(method: string, request: HttpRequest, body?: string | Uint8Array): Promise<HttpResponse> {
     try {
-      const response = await this.#send(request);
-      return { status: response.statusCode ?? 0, body: await readBounded(response) };
+      const response = await this.#start(method, request, body);
+      return {
+        status: response.statusCode ?? 0,
+        headers: response.headers,
+        body: await readBounded(response),
+      };
     } catch (error) {
       if (error instanceof MetricError) throw error;
       throw new MetricError("UNAVAILABLE", `cannot read from ${request.url.host}: ${messageOf(error)}`);
@@ -38,22 +49,26 @@ export class HttpClient {
   }
 
   close(): void {
+    this.#closed = true;
     this.#agent.destroy();
   }
 
-  #send(request: HttpRequest): Promise<IncomingMessage> {
+  #start(method: string, request: HttpRequest, body?: string | Uint8Array): Promise<IncomingMessage> {
     const { url, headers, signal } = request;
     return new Promise((resolve, reject) => {
       let answered = false;
-      const outgoing = this.#transport.get(url, { agent: this.#agent, headers, signal }, (response) => {
+      const outgoing = this.#transport.request(url, { agent: this.#agent, method, headers, signal });
+      outgoing.on("response", (response) => {
         answered = true;
         resolve(response);
       });
       outgoing.on("error", (error: NodeJS.ErrnoException) => {
         // The server may close an idle connection just as it is reused. That says nothing of its health.
-        if (!answered && outgoing.reusedSocket && error.code === "ECONNRESET") resolve(this.#send(request));
+        const stale = !answered && outgoing.reusedSocket && error.code === "ECONNRESET";
+        if (stale && !this.#closed) resolve(this.#start(method, request, body));
         else reject(error);
       });
+      outgoing.end(body);
     });
   }
 }

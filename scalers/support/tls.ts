@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { type ConnectionOptions, createSecureContext, rootCertificates } from "node:tls";
 import { messageOf, misconfigured } from "../contract/index.js";
 
@@ -11,11 +12,16 @@ export interface TlsSettings {
 }
 
 /** Built once per client: parsing the system roots again for each connection takes tens of milliseconds. */
-export function tlsOptions({ ca, cert, key, keyPassword, unsafeSsl }: TlsSettings): ConnectionOptions {
+export function tlsOptions(
+  { ca, cert, key, keyPassword, unsafeSsl }: TlsSettings,
+  trustedBesideCa: readonly string[] = rootCertificates,
+): ConnectionOptions {
   const rejectUnauthorized = !unsafeSsl;
   if (ca === undefined && cert === undefined && key === undefined) return { rejectUnauthorized };
   try {
-    const trusted = ca === undefined ? undefined : [...rootCertificates, ca];
+    // Node skips a `ca` that it cannot parse, and the handshake would then blame the server's certificate.
+    if (ca !== undefined) new X509Certificate(ca);
+    const trusted = ca === undefined ? undefined : [...trustedBesideCa, ca];
     return {
       rejectUnauthorized,
       secureContext: createSecureContext({ ca: trusted, cert, key, passphrase: keyPassword }),

@@ -1,0 +1,143 @@
+import type { QueueAttributeName, SQS } from "@aws-sdk/client-sqs";
+import {
+  abortable,
+  defineScaler,
+  flag,
+  httpUrl,
+  integer,
+  misconfigured,
+  parsed,
+  toMetricValue,
+} from "./contract/index.js";
+import { awsError } from "./support/aws-errors.js";
+import { awsIdentity, awsIdentityParameters, awsRegion } from "./support/aws-identity.js";
+import { AwsSession } from "./support/aws-session.js";
+import { timeoutParameter } from "./support/timeout.js";
+
+const QUEUE_NAME = /^[\w-]{1,80}(\.fifo)?$/;
+const MAX_REMEMBERED_URLS = 10_000;
+
+interface Queue {
+  name: string;
+  url?: string;
+}
+
+interface Query {
+  queue: Queue;
+  attributes: QueueAttributeName[];
+}
+
+interface Client {
+  sqs: SQS;
+  session: AwsSession;
+  urlsByName: Map<string, string>;
+}
+
+function parseQueue(value: string): Queue | undefined {
+  if (QUEUE_NAME.test(value)) return { name: value };
+  if (!/^https?:\/\//i.test(value) || !URL.canParse(value)) return undefined;
+  const name = /^(?:\/[^/]+)+\/([^/]+)\/?$/.exec(new URL(value).pathname)?.[1] ?? "";
+  return QUEUE_NAME.test(name) ? { name, url: value.replace(/\/$/, "") } : undefined;
+}
+
+async function resolveUrl(sqs: SQS, name: string, abortSignal: AbortSignal): Promise<string> {
+  try {
+    return (await sqs.getQueueUrl({ QueueName: name }, { abortSignal })).QueueUrl ?? name;
+  } catch (error) {
+    const failure = awsError(error, "sqs:GetQueueUrl");
+    // A policy written for KEDA may not allow the lookup, because KEDA sends the name in place of the URL.
+    if (failure.code === "FAILED_PRECONDITION") return name;
+    throw failure;
+  }
+}
+
+async function countMessages(
+  { sqs, urlsByName }: Client,
+  { queue, attributes }: Query,
+  abortSignal: AbortSignal,
+): Promise<number> {
+  const QueueUrl =
+    queue.url ?? urlsByName.get(queue.name) ?? (await resolveUrl(sqs, queue.name, abortSignal));
+  const { Attributes } = await sqs
+    .getQueueAttributes({ QueueUrl, AttributeNames: attributes }, { abortSignal })
+    .catch((error: unknown) => {
+      urlsByName.delete(queue.name);
+      throw awsError(error, "sqs:GetQueueAttributes");
+    });
+  if (urlsByName.size >= MAX_REMEMBERED_URLS) urlsByName.clear();
+  if (queue.url === undefined) urlsByName.set(queue.name, QueueUrl);
+  return attributes.reduce(
+    (sum, name) => sum + toMetricValue(Attributes?.[name], `${name} in the answer from SQS`),
+    0,
+  );
+}
+
+export const awsSqsQueue = defineScaler({
+  type: "aws-sqs-queue",
+  parameters: {
+    queueURL: {
+      schema: parsed("a queue's name, or its URL ending in /<account>/<name>", parseQueue),
+      from: ["metadata", "env"],
+      doc: "The queue. Requests go to the region's endpoint, never to this URL's host.",
+    },
+    awsRegion: { schema: awsRegion, from: ["metadata", "auth"], doc: "The queue's region." },
+    awsEndpoint: { schema: httpUrl().optional(), doc: "Replaces the region's SQS endpoint." },
+    queueLength: { schema: integer().default(5), role: "target", doc: "Messages per replica." },
+    activationQueueLength: {
+      schema: integer().default(0),
+      role: "activation",
+      doc: "The trigger is active above this many messages.",
+    },
+    scaleOnInFlight: { schema: flag().default(true), doc: "Count messages received but not yet deleted." },
+    scaleOnDelayed: { schema: flag().default(false), doc: "Count messages whose delay has not ended." },
+    timeout: timeoutParameter,
+    ...awsIdentityParameters,
+  },
+
+  metricName: ({ queueURL }) => queueURL && `aws-sqs-${queueURL.name}`,
+
+  cautions({ queueURL, awsRegion }) {
+    const named = /\/\/sqs\.([a-z0-9-]+)\.amazonaws\.com/.exec(queueURL?.url ?? "")?.[1];
+    return named && awsRegion && named !== awsRegion
+      ? [`queueURL is in ${named}, but the queue is looked for in awsRegion ${awsRegion}`]
+      : [];
+  },
+
+  prepare(values, trigger) {
+    const identity = awsIdentity(values, trigger);
+    if (identity === undefined) {
+      throw misconfigured(
+        "there are no AWS credentials; give a TriggerAuthentication with awsAccessKeyID and " +
+          "awsSecretAccessKey, or with podIdentity aws",
+      );
+    }
+    if (values.awsEndpoint !== undefined) trigger.requireHost(new URL(values.awsEndpoint).hostname);
+    const attributes: QueueAttributeName[] = ["ApproximateNumberOfMessages"];
+    if (values.scaleOnInFlight) attributes.push("ApproximateNumberOfMessagesNotVisible");
+    if (values.scaleOnDelayed) attributes.push("ApproximateNumberOfMessagesDelayed");
+    return {
+      endpoint: { identity, url: values.awsEndpoint },
+      query: { queue: values.queueURL, attributes },
+      timeoutMs: values.timeout,
+    };
+  },
+
+  async connect({ identity, url }, { lookup }): Promise<Client> {
+    const { SQS } = await import("@aws-sdk/client-sqs");
+    const session = new AwsSession(identity, lookup);
+    const sqs = new SQS({
+      ...session.clientConfig,
+      credentials: () => session.credentials(),
+      endpoint: url,
+      useQueueUrlAsEndpoint: false,
+    });
+    return { sqs, session, urlsByName: new Map() };
+  },
+
+  // The SDK heeds the signal neither while it waits for credentials nor between attempts.
+  async read(client, query, { signal }) {
+    return { samples: [{ value: await abortable(countMessages(client, query, signal), signal) }] };
+  },
+
+  close: ({ session }) => session.close(),
+});

@@ -1,0 +1,55 @@
+// Where a connection's password comes from.
+import type { LookupFunction } from "node:net";
+import type { AwsIdentity } from "../support/aws-identity.js";
+import { AwsSession } from "../support/aws-session.js";
+import { type AzureIdentity, AzureTokenSource } from "../support/azure-identity.js";
+import type { Server } from "./target.js";
+
+const AZURE_SCOPE = "https://ossrdbms-aad.database.windows.net/.default";
+
+export interface Login {
+  password?: string;
+  aws?: AwsIdentity;
+  azure?: AzureIdentity;
+}
+
+export interface PasswordSource {
+  /** Asked for each new connection, because a token lasts only minutes. */
+  passwordFor(server: Server, signal: AbortSignal): Promise<string | undefined>;
+  close?(): void;
+}
+
+async function rdsTokens(
+  identity: AwsIdentity,
+  username: string,
+  lookup: LookupFunction,
+): Promise<PasswordSource> {
+  const { Signer } = await import("@aws-sdk/rds-signer");
+  const session = new AwsSession(identity, lookup);
+  return {
+    async passwordFor({ host, port }) {
+      const credentials = await session.credentials();
+      return new Signer({
+        hostname: host,
+        port,
+        username,
+        region: identity.region,
+        credentials,
+      }).getAuthToken();
+    },
+    close: () => session.close(),
+  };
+}
+
+export async function passwordSource(
+  { password, aws, azure }: Login,
+  user: string,
+  lookup: LookupFunction,
+): Promise<PasswordSource> {
+  if (aws) return rdsTokens(aws, user, lookup);
+  if (azure) {
+    const tokens = new AzureTokenSource(azure, AZURE_SCOPE);
+    return { passwordFor: (_server, signal) => tokens.token(signal) };
+  }
+  return { passwordFor: () => Promise.resolve(password) };
+}

@@ -1,0 +1,62 @@
+import {
+  MAX_SERIES,
+  MetricError,
+  misconfigured,
+  type Sample,
+  toMetricValue,
+  type TriggerContext,
+} from "../contract/index.js";
+import type { Table } from "./transaction.js";
+
+const VALUE_COLUMN = "value";
+
+function numberIn(cell: string | null | undefined): number {
+  if (cell === null) throw misconfigured("the query returns NULL; if that means 0, write COALESCE(…, 0)");
+  if (cell?.includes(":")) {
+    throw misconfigured("the query returns a time or text; for an interval, write extract(epoch FROM …)");
+  }
+  return toMetricValue(cell, "the query's result");
+}
+
+function labelledSamples({ columns, rows }: Table): Sample[] {
+  const valueIndex = columns.indexOf(VALUE_COLUMN);
+  if (valueIndex < 0) {
+    throw misconfigured(
+      `the query returns ${columns.length} columns; name the number with AS ${VALUE_COLUMN}`,
+    );
+  }
+  if (new Set(columns).size < columns.length)
+    throw misconfigured("two columns have one name; rename one with AS");
+  if (rows.length > MAX_SERIES) {
+    throw new MetricError(
+      "RESOURCE_EXHAUSTED",
+      `the query returns more than the limit of ${MAX_SERIES} rows`,
+    );
+  }
+  const samples = rows.map((row) => {
+    const labels = columns.flatMap((name, index): [string, string][] => {
+      const cell = row[index];
+      return index !== valueIndex && typeof cell === "string" ? [[name, cell]] : [];
+    });
+    return { value: numberIn(row[valueIndex]), labels: Object.fromEntries(labels) };
+  });
+  if (new Set(samples.map(({ labels }) => JSON.stringify(labels))).size < samples.length) {
+    throw misconfigured("two rows have the same labels; combine them with GROUP BY");
+  }
+  return samples;
+}
+
+export function samplesIn(table: Table, series: TriggerContext["series"]): Sample[] {
+  const { columns, rows } = table;
+  if (columns.length === 0) throw misconfigured("the query returns no column; it must be a SELECT");
+  if (rows[0] === undefined) {
+    throw misconfigured(
+      columns.length === 1
+        ? "the query returns no row; if that means 0, write SELECT COALESCE((…), 0)"
+        : "the query returns no row; LEFT JOIN from a list of the labels, and write COALESCE(…, 0)",
+    );
+  }
+  if (columns.length === 1) return [{ value: numberIn(rows[0][0]) }];
+  if (series === "many") return labelledSamples(table);
+  throw misconfigured(`the query returns ${columns.length} columns; it must return one`);
+}

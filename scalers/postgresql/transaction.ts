@@ -1,0 +1,72 @@
+import type { Connection, Submittable } from "pg";
+import type { Settings } from "./target.js";
+
+export interface Statement {
+  text: string;
+  maxRows: number;
+  settings: Settings;
+}
+
+/** Cells are the server's own text. */
+export interface Table {
+  columns: string[];
+  rows: (string | null)[][];
+}
+
+/**
+ * One statement in a read-only transaction that is rolled back, all in one round trip. The extended protocol
+ * refuses a second statement, which could otherwise commit and then write. Nothing is named or set for the
+ * session, so a pooler may give each transaction another server connection.
+ */
+export class ReadOnlyTransaction implements Submittable {
+  #table: Table = { columns: [], rows: [] };
+
+  constructor(
+    private readonly statement: Statement,
+    private readonly resolve: (table: Table) => void,
+    /** The transaction is then still open. */
+    readonly handleError: (error: Error) => void,
+  ) {}
+
+  submit(connection: Connection): void {
+    const { text, maxRows, settings } = this.statement;
+    const bind = (text: string, values: string[] = []): void => {
+      connection.parse({ name: "", text, types: [] }, true);
+      connection.bind({ values }, true);
+    };
+    const run = (text: string, values?: string[]): void => {
+      bind(text, values);
+      connection.execute({}, true);
+    };
+    const calls = settings.map((_setting, index) => `set_config($${2 * index + 1}, $${2 * index + 2}, true)`);
+
+    connection.stream.cork();
+    run("BEGIN READ ONLY");
+    // As a query it also takes the snapshot, after which the transaction cannot be made writable.
+    run(`SELECT ${calls.join(", ")}`, settings.flat());
+    bind(text);
+    connection.describe({ type: "P" }, true);
+    connection.execute({ rows: String(maxRows) }, true);
+    run("ROLLBACK");
+    connection.sync();
+    connection.stream.uncork();
+  }
+
+  // Only the user's statement is described, so the rows before this one are not its own.
+  handleRowDescription({ fields }: { fields: { name: string }[] }): void {
+    this.#table = { columns: fields.map(({ name }) => name), rows: [] };
+  }
+
+  handleDataRow({ fields }: { fields: (string | null)[] }): void {
+    this.#table.rows.push(fields);
+  }
+
+  handleReadyForQuery(): void {
+    this.resolve(this.#table);
+  }
+
+  handleCommandComplete(): void {}
+  handlePortalSuspended(): void {}
+  handleEmptyQuery(): void {}
+  handleCopyData(): void {}
+}

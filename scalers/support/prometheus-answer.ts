@@ -1,0 +1,94 @@
+// Reads the answer to an instant query. No error repeats text from it.
+import { z } from "zod";
+import {
+  MAX_SERIES,
+  type Measurement,
+  MetricError,
+  misconfigured,
+  toMetricValue,
+} from "../contract/index.js";
+import { type HttpResponse, parseJson, statusError } from "./http.js";
+
+const point = z.tuple([z.number(), z.string()]);
+const series = z.object({ metric: z.record(z.string(), z.string()).default({}), value: point.optional() });
+const success = z.object({
+  status: z.literal("success"),
+  data: z.discriminatedUnion("resultType", [
+    z.object({ resultType: z.literal("vector"), result: z.array(series).nullable() }),
+    z.object({ resultType: z.literal("scalar"), result: point }),
+    z.object({ resultType: z.enum(["matrix", "string"]) }),
+  ]),
+});
+
+type Series = z.output<typeof series>;
+
+const NOT_FINITE = ["NaN", "+Inf", "-Inf"];
+const REMEDIES = new Map([
+  ["bad_data", "the query or a parameter is not valid"],
+  ["execution", "the query could not be evaluated; try it in Prometheus to see why"],
+  ["timeout", "the query took too long; simplify it or raise timeout"],
+  ["canceled", "the query was cancelled"],
+  ["unavailable", "its storage is not ready"],
+  ["internal", "see its log"],
+]);
+
+function failure(url: URL, { status, body }: HttpResponse): MetricError {
+  const type = /"errorType": ?"(\w+)"/.exec(body)?.[1] ?? "";
+  const remedy = REMEDIES.get(type);
+  const [, line, column] = /\b(\d{1,5}):(\d{1,5}): parse error/.exec(body) ?? [];
+  const place = line === undefined ? "" : `, at line ${line}, column ${column}`;
+  return statusError(url, status, remedy && `${type}: ${remedy}${place}`);
+}
+
+function seriesIn(url: URL, response: HttpResponse): Series[] {
+  if (response.status < 200 || response.status > 299) throw failure(url, response);
+  const { data } = success.safeParse(parseJson(url, response.body)).data ?? {};
+  switch (data?.resultType) {
+    case "vector":
+      return data.result ?? [];
+    case "scalar":
+      return [{ metric: {}, value: data.result }];
+    case "matrix":
+      throw misconfigured(
+        "the query returns a range; reduce it with a function such as rate() or avg_over_time()",
+      );
+    case "string":
+      throw misconfigured("the query returns a string; it must return a number");
+    default:
+      throw misconfigured(`${url.host} did not answer as Prometheus does; check serverAddress`);
+  }
+}
+
+/** Drops the metric's name, unless it is all that tells two series apart. */
+function labelsOf(found: Series[]): Record<string, string>[] {
+  const unnamed = found.map(({ metric }) => Object.entries(metric).filter(([name]) => name !== "__name__"));
+  const distinct =
+    new Set(unnamed.map((entries) => JSON.stringify(entries.toSorted()))).size === found.length;
+  return distinct ? unnamed.map((entries) => Object.fromEntries(entries)) : found.map(({ metric }) => metric);
+}
+
+export function readAnswer(url: URL, response: HttpResponse, ignoreNullValues: boolean): Measurement {
+  const found = seriesIn(url, response);
+  if (found.length > MAX_SERIES) {
+    const message = `the query returns ${found.length} series and the limit is ${MAX_SERIES}; aggregate with sum()`;
+    throw new MetricError("RESOURCE_EXHAUSTED", message);
+  }
+  const values = found.map(({ value }) => {
+    if (value === undefined) {
+      throw misconfigured(
+        "the query returns a histogram; reduce it with a function such as histogram_count()",
+      );
+    }
+    return NOT_FINITE.includes(value[1]) ? undefined : toMetricValue(value[1], "the query's result");
+  });
+  if (!ignoreNullValues && (values.length === 0 || values.includes(undefined))) {
+    const what = values.length === 0 ? "no series" : "NaN or an infinity";
+    throw new MetricError(
+      "UNAVAILABLE",
+      `the query returns ${what}; if that means 0, set ignoreNullValues: "true"`,
+    );
+  }
+  if (values.length === 0) return { samples: [{ value: 0 }], noData: true };
+  const samples = labelsOf(found).map((labels, index) => ({ value: values[index] ?? 0, labels }));
+  return values.includes(undefined) ? { samples, noData: true } : { samples };
+}
