@@ -123,7 +123,7 @@ export const awsSqsQueue = defineScaler({
   },
 
   async connect({ identity, url }, { lookup }): Promise<Client> {
-    const { SQS } = await import("@aws-sdk/client-sqs");
+    const { SQS } = await import("./support/aws-sdk/sqs.js");
     const session = new AwsSession(identity, lookup);
     const sqs = new SQS({
       ...session.clientConfig,

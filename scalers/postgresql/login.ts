@@ -24,7 +24,7 @@ async function rdsTokens(
   username: string,
   lookup: LookupFunction,
 ): Promise<PasswordSource> {
-  const { Signer } = await import("@aws-sdk/rds-signer");
+  const { Signer } = await import("../support/aws-sdk/rds.js");
   const session = new AwsSession(identity, lookup);
   return {
     async passwordFor({ host, port }) {

@@ -74,7 +74,7 @@ export class AwsSession {
   async #base(): Promise<AwsCredentials> {
     // The SDK writes on the object that it is given, and the host compares endpoints.
     if (this.#identity.keys) return { ...this.#identity.keys };
-    const { defaultProvider } = await import("@aws-sdk/credential-provider-node");
+    const { defaultProvider } = await import("./aws-sdk/credentials.js");
     try {
       return await defaultProvider({ clientConfig: this.clientConfig })();
     } catch (error) {
@@ -88,7 +88,7 @@ export class AwsSession {
   }
 
   async #assume(role: AwsRole, abortSignal: AbortSignal): Promise<AwsCredentials> {
-    const { STS } = await import("@aws-sdk/client-sts");
+    const { STS } = await import("./aws-sdk/credentials.js");
     // Never `awsEndpoint`: that would hand the pod's token to a host of the definition's choosing.
     const sts = new STS({ ...this.clientConfig, credentials: () => this.#base() });
     const request = { RoleArn: role.arn, RoleSessionName: SESSION_NAME };

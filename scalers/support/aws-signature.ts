@@ -8,10 +8,7 @@ export async function awsSigner(
   identity: AwsIdentity,
   lookup: LookupFunction,
 ): Promise<RequestSigner> {
-  const [{ SignatureV4 }, { Sha256 }] = await Promise.all([
-    import("@smithy/signature-v4"),
-    import("@smithy/core/checksum"),
-  ]);
+  const { Sha256, SignatureV4 } = await import("./aws-sdk/signature.js");
   const session = new AwsSession(identity, lookup);
   const signature = new SignatureV4({
     service,

@@ -26,7 +26,7 @@ const NOT_FINITE = ["NaN", "+Inf", "-Inf"];
 const REMEDIES = new Map([
   ["bad_data", "the query or a parameter is not valid"],
   ["execution", "the query could not be evaluated; try it in Prometheus to see why"],
-  ["timeout", "the query took too long; simplify it or raise timeout"],
+  ["timeout", "the query took too long, so simplify it"],
   ["canceled", "the query was cancelled"],
   ["unavailable", "its storage is not ready"],
   ["internal", "see its log"],
