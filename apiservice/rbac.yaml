@@ -1,0 +1,163 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: plimsoll
+  namespace: plimsoll
+---
+# What Plimsoll does in each namespace that it watches.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll-workloads
+rules:
+  - apiGroups: [plimsoll.dev]
+    resources: [externalmetrics]
+    verbs: [get, list, watch]
+  - apiGroups: [plimsoll.dev]
+    resources: [externalmetrics/status]
+    verbs: [patch]
+  # The patch is for finalizers.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects, scaledjobs, triggerauthentications]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects/status, scaledjobs/status]
+    verbs: [patch]
+  # Some clusters ask for this before an owner reference may set blockOwnerDeletion.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects/finalizers, scaledjobs/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [secrets, configmaps, serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get, update]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll-workloads
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: plimsoll-workloads
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: plimsoll
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll-cluster
+rules:
+  - apiGroups: [keda.sh]
+    resources: [clustertriggerauthentications]
+    verbs: [get, list, watch, patch]
+  # The controllers stand by while a KEDA operator renews this Lease.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [operator.keda.sh]
+    verbs: [list, watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1beta1.external.metrics.k8s.io]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll-cluster
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: plimsoll-cluster
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: plimsoll
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll-auth-delegator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:auth-delegator
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: plimsoll
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: plimsoll-auth-reader
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: extension-apiserver-authentication-reader
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: plimsoll
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: plimsoll
+  namespace: plimsoll
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  # The CA, and what ClusterTriggerAuthentications refer to.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch]
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [plimsoll-ca]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: plimsoll
+  namespace: plimsoll
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: plimsoll
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: plimsoll

@@ -1,0 +1,28 @@
+# Extends Kubernetes' built-in view role, and with it edit and admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [plimsoll.dev]
+    resources: [externalmetrics]
+    verbs: [get, list, watch]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects, scaledjobs]
+    verbs: [get, list, watch]
+---
+# A definition can use any ClusterTriggerAuthentication and makes Plimsoll connect somewhere, which is more than
+# `edit` allows. So this role is not aggregated: bind it to those who may write definitions.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll-edit
+rules:
+  - apiGroups: [plimsoll.dev]
+    resources: [externalmetrics]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects, scaledjobs, triggerauthentications]
+    verbs: [get, list, watch, create, update, patch, delete]

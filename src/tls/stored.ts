@@ -1,0 +1,56 @@
+// What Plimsoll keeps in the cluster. The CA Secret is an ordinary `kubernetes.io/tls` Secret: `tls.crt` holds one
+// CA certificate and `tls.key` its key, both in PEM. Former CAs live only in the caBundle. Releases run side by
+// side during an upgrade, so this layout must stay readable, and other keys in the Secret are left alone.
+import { messageOf } from "../../scalers/contract/index.js";
+import type { KubeObject } from "../resources/object.js";
+import { type Authority, type Certificate, type KeyPair, readAuthority } from "./certificate.js";
+
+export interface Secret extends KubeObject {
+  data?: Record<string, string>;
+}
+
+export interface ApiService extends KubeObject {
+  spec: { service?: { namespace: string; name: string } | null; caBundle?: string };
+}
+
+export interface StoredAuthority {
+  authority?: Authority;
+  /** Set when the Secret holds something else, which is never overwritten. */
+  unreadable?: string;
+}
+
+const encode = (text: string): string => Buffer.from(text).toString("base64");
+const decode = (base64 = ""): string => Buffer.from(base64, "base64").toString();
+
+export function authorityIn(secret: Secret | undefined): StoredAuthority {
+  const pair = { cert: decode(secret?.data?.["tls.crt"]), key: decode(secret?.data?.["tls.key"]) };
+  if (!pair.cert && !pair.key) return {};
+  try {
+    return { authority: readAuthority(pair) };
+  } catch (error) {
+    return { unreadable: messageOf(error) };
+  }
+}
+
+export const secretData = ({ cert, key }: KeyPair): Record<string, string> => ({
+  "tls.crt": encode(cert),
+  "tls.key": encode(key),
+});
+
+/** `undefined` unless the APIService points at the given Service. */
+export function bundleOf(
+  apiService: ApiService | undefined,
+  namespace: string,
+  name: string,
+): string | undefined {
+  const service = apiService?.spec.service;
+  return service?.namespace === namespace && service.name === name
+    ? decode(apiService?.spec.caBundle)
+    : undefined;
+}
+
+export const bundleSpec = (certificates: readonly Certificate[]): object => ({
+  caBundle: encode(certificates.map(({ cert }) => cert).join("")),
+  // The API server refuses a caBundle beside it, and the provider that came before may have set it.
+  insecureSkipTLSVerify: null,
+});
