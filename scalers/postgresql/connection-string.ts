@@ -5,7 +5,7 @@ export type Keywords = Map<string, string>;
 
 const MAX_LENGTH = 16_384;
 const URL_PREFIX = /^postgres(?:ql)?:\/\//;
-const URL_PARTS = /^(?:([^/]*)@)?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/s;
+const URL_PARTS = /^(?:([^/?:]*(?::[^/]*)?)@)?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/s;
 const URL_HOST = /^(?:\[([^\]]+)\]|([^:[\]]*))(?::(\d*))?$/;
 const PAIR = /\s*([\w.]+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(?![\s'])((?:[^\s\\]|\\.)*)(?=\s|$))\s*/sy;
 
@@ -72,6 +72,11 @@ function parsePairs(text: string): Keywords {
 /** An empty value is left out, as if it had not been given. */
 export function parseConnectionString(text: string): Keywords {
   if (text.length > MAX_LENGTH) throw misconfigured(`connection is longer than ${MAX_LENGTH} characters`);
+  if (/^(host|server)=[^\s;]*;/i.test(text)) {
+    throw misconfigured(
+      "connection is in .NET's notation; libpq's keywords are in lower case and separated by spaces",
+    );
+  }
   const keywords = URL_PREFIX.test(text) ? parseUrl(text.replace(URL_PREFIX, "")) : parsePairs(text);
   return new Map([...keywords].filter(([, value]) => value !== ""));
 }

@@ -33,6 +33,8 @@ const REMEDIES = new Map([
 ]);
 
 function failure(url: URL, { status, body }: HttpResponse): MetricError {
+  if (status === 401)
+    return statusError(url, status, "check the credentials, and that authModes lists their mode");
   const type = /"errorType": ?"(\w+)"/.exec(body)?.[1] ?? "";
   const remedy = REMEDIES.get(type);
   const [, line, column] = /\b(\d{1,5}):(\d{1,5}): parse error/.exec(body) ?? [];

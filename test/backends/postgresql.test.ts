@@ -1,0 +1,302 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { startFaultyBackend } from "../../scalers/contract/faulty-backend.js";
+import { prepareTestTrigger } from "../../scalers/contract/harness.js";
+import { postgresql } from "../../scalers/postgresql/index.js";
+import { startPostgres } from "../lab/postgres.js";
+import { freePort } from "../lab/processes.js";
+import { failureOf, opened } from "../lab/trigger-reads.js";
+import { until } from "../lab/wait.js";
+
+const AWKWARD = String.raw`a b'c\d@#%`;
+let postgres;
+
+beforeAll(async () => {
+  postgres = await startPostgres({
+    hba: ["host all kerberos 127.0.0.1/32 gss", "host all old 127.0.0.1/32 md5"],
+  });
+  await postgres.sql(`
+    CREATE TABLE jobs (id serial, queue text);
+    INSERT INTO jobs (queue) SELECT CASE WHEN n <= 4 THEN 'mail' ELSE 'video' END FROM generate_series(1, 904) n;
+    CREATE SCHEMA tenant;
+    CREATE TABLE tenant.jobs AS SELECT 1;
+    CREATE USER app PASSWORD $$${AWKWARD}$$;
+    CREATE USER kerberos;
+    SET password_encryption = md5;
+    CREATE USER old PASSWORD 'digest'`);
+});
+
+const open = (query, { connection = postgres.url, series = "one", ...metadata } = {}) =>
+  opened(postgresql, { series, metadata: { query, ...metadata }, auth: { connection } });
+const valueOf = async (query, options) => (await open(query, options)).value();
+const noneLeft = () => until("every connection has closed", async () => (await postgres.connections()) === 0);
+
+/** Another trigger's read on the client of `shared`, as the host does for equal endpoints. */
+function readOn(shared, text) {
+  const query = { ...shared.prepared.query, text };
+  return postgresql.read(shared.client, query, { signal: AbortSignal.timeout(20_000), timeoutMs: 20_000 });
+}
+
+describe("values", () => {
+  test.each([
+    ["SELECT count(*) FROM jobs", 904],
+    ["SELECT count(*) FROM jobs;\r\n-- all of them", 904],
+    ["SELECT 0.75::numeric", 0.75],
+    ["SELECT -3", -3],
+    ["SELECT 40000000000000000::bigint", 4e16],
+    ["SELECT 2e19::float8", 2e19],
+    ["SELECT ' 12 '::text", 12],
+    ["SELECT extract(epoch FROM interval '90 s')", 90],
+    ["VALUES (7), (8)", 7],
+    ["SELECT generate_series(5, 10000000000)", 5],
+    ["SELECT length('größe $1 %s')", 11],
+  ])("%s", async (query, value) => expect(await valueOf(query)).toBe(value));
+
+  test.each([
+    ["SELECT sum(id) FROM jobs WHERE false", /^FAILED_PRECONDITION .*NULL.*COALESCE/],
+    ["SELECT id FROM jobs WHERE false", /no row.*COALESCE/],
+    ["SELECT 1, 2", /2 columns/],
+    ["SELECT 'NaN'::float8", /not a finite number/],
+    ["SELECT ''", /not a finite number/],
+    ["SELECT true", /not a finite number/],
+    ["SELECT interval '90 s'", /extract\(epoch/],
+    ["-- nothing", /no column/],
+    ["COPY jobs TO STDOUT", /no column/],
+    ["SELECT * FROM jbos", /^FAILED_PRECONDITION .*"jbos" does not exist \(SQLSTATE 42P01\)/],
+    ["SELECT repeat('7', 20000000)", /^RESOURCE_EXHAUSTED .*8 MiB/],
+  ])("%s is an error", async (query, message) => expect(await failureOf(valueOf(query))).toMatch(message));
+
+  test("an ExternalMetric gets a series for each row", async () => {
+    const query = "SELECT queue, count(*) AS value, NULL AS tier FROM jobs GROUP BY queue ORDER BY queue";
+    expect((await (await open(query, { series: "many" })).read()).samples).toEqual([
+      { value: 4, labels: { queue: "mail" } },
+      { value: 900, labels: { queue: "video" } },
+    ]);
+  });
+
+  test.each([
+    ["SELECT queue, count(*) FROM jobs GROUP BY 1", /AS value/],
+    ["SELECT queue, id AS value FROM jobs", /same labels/],
+    ["SELECT 1 AS value, 2 AS value", /one name/],
+    ["SELECT 'a' AS queue, NULL AS value", /COALESCE/],
+    ["SELECT queue, id AS value FROM jobs WHERE false", /no row.*COALESCE/],
+    ["SELECT generate_series(1, 10000000000) AS n, 1 AS value", /^RESOURCE_EXHAUSTED .*10000 rows/],
+  ])("in an ExternalMetric, %s is an error", async (query, message) => {
+    expect(await failureOf(valueOf(query, { series: "many" }))).toMatch(message);
+  });
+
+  test("the limit on bytes applies to each answer, not to the connection", async () => {
+    const trigger = await open("SELECT repeat('x', 3000000) AS label, pg_backend_pid() AS value", {
+      series: "many",
+    });
+    const first = await trigger.value();
+    for (let read = 0; read < 3; read++) expect(await trigger.value()).toBe(first);
+  });
+});
+
+test.each([
+  "DELETE FROM jobs RETURNING id",
+  "WITH gone AS (DELETE FROM jobs RETURNING id) SELECT count(*) FROM gone",
+  "COMMIT; DELETE FROM jobs RETURNING id",
+  "SET TRANSACTION READ WRITE; DELETE FROM jobs RETURNING id",
+  "DO $$ BEGIN COMMIT; DELETE FROM jobs; END $$",
+  "DO $$ BEGIN PERFORM set_config('transaction_read_only', 'off', true); DELETE FROM jobs; END $$",
+  "SELECT nextval('jobs_id_seq')",
+])("does not write: %s", async (query) => {
+  expect(await failureOf(valueOf(query))).toMatch(
+    /^FAILED_PRECONDITION .*SQLSTATE (25006|25001|42601|2D000)/,
+  );
+  expect(await postgres.sql("SELECT count(*)::int FROM jobs")).toEqual([{ count: 904 }]);
+});
+
+describe("logging in", () => {
+  const quoted = `'${AWKWARD.replace(/['\\]/g, "\\$&")}'`;
+  const superuser = "user=postgres password=lab-password";
+
+  test.each([
+    ["a URL", (port) => `postgresql://app:${encodeURIComponent(AWKWARD)}@localhost:${port}/postgres`],
+    ["keywords", (port) => `host = 127.0.0.1 port=${port}\r\nuser=app password=${quoted} dbname=postgres\n`],
+    ["an MD5 password", (port) => `postgres://old:digest@127.0.0.1:${port}/postgres`],
+  ])("with %s", async (_name, connection) => {
+    expect(await valueOf("SELECT 1", { connection: connection(postgres.port) })).toBe(1);
+  });
+
+  test("with separate fields", async () => {
+    const fields = { host: "127.0.0.1", port: String(postgres.port), userName: "app", dbName: "postgres" };
+    const metadata = { query: "SELECT 1", ...fields, sslmode: "disable", passwordFromEnv: "PASSWORD" };
+    expect(await (await opened(postgresql, { metadata, env: { PASSWORD: AWKWARD } })).value()).toBe(1);
+  });
+
+  test.each([
+    [
+      "user=app password=wr0ng",
+      /^FAILED_PRECONDITION cannot connect to 127.*"app" \(SQLSTATE 28P01\); check/,
+    ],
+    ["user=app", /asks for a password, and the trigger has none/],
+    [`${superuser} dbname=shop`, /"shop" does not exist/],
+    [`${superuser} sslmode=require`, /does not offer TLS/],
+    [`${superuser} channel_binding=require`, /channel_binding=require needs TLS/],
+    [`${superuser} schema=public`, /unrecognized configuration parameter "schema"/],
+    [`${superuser} target_session_attrs=standby`, /it is not standby/],
+    [`${superuser} target_session_attrs=read-only`, /it is not read-only/],
+    ["user=kerberos", /GSSAPI that is not supported/],
+  ])("fails for %s", async (rest, message) => {
+    const connection = `host=127.0.0.1 port=${postgres.port} ${rest}`;
+    expect(await failureOf(valueOf("SELECT 1", { connection }))).toMatch(message);
+  });
+
+  test.each(["primary", "read-write", "prefer-standby"])("a primary will do for %s", async (kind) => {
+    expect(await valueOf("SELECT 1", { connection: `${postgres.url}?target_session_attrs=${kind}` })).toBe(1);
+  });
+
+  test.each(["search_path=tenant", "options=-c%20search_path%3Dtenant"])("applies %s", async (parameter) => {
+    expect(await valueOf("SELECT count(*) FROM jobs", { connection: `${postgres.url}?${parameter}` })).toBe(
+      1,
+    );
+  });
+
+  test("takes nothing from the server's PG* variables", async () => {
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const variables = {
+      PGPASSWORD: "lab-password",
+      PGOPTIONS: "-c search_path=tenant",
+      PGSSLMODE: "require",
+      PGSSLNEGOTIATION: "direct",
+      PGREPLICATION: "true",
+      PGDATABASE: "template1",
+    };
+    for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+    const address = `host=127.0.0.1 port=${postgres.port}`;
+    expect(await valueOf("SELECT count(*) FROM jobs", { connection: `${address} ${superuser}` })).toBe(904);
+    expect(await failureOf(valueOf("SELECT 1", { connection: `${address} user=postgres` }))).toMatch(
+      /has none/,
+    );
+  });
+
+  test("passes over a refusing and a silent host", async () => {
+    const silent = await startFaultyBackend("hangs", "");
+    onTestFinished(() => silent.stop());
+    const servers = `host=127.0.0.1,127.0.0.1,127.0.0.1 port=${await freePort()},${silent.port},${postgres.port}`;
+    expect(await valueOf("SELECT 1", { connection: `${servers} ${superuser}`, timeout: "4s" })).toBe(1);
+    expect(silent.accepted).toBe(1);
+  });
+});
+
+describe("connections", () => {
+  test("stay flat through edits and failing queries, then drop to 0", async () => {
+    await noneLeft();
+    const shared = await open("SELECT pg_backend_pid()");
+    const pid = await shared.value();
+    for (let edit = 0; edit < 20; edit++) {
+      expect((await readOn(shared, `SELECT ${edit}`)).samples).toEqual([{ value: edit }]);
+      expect(await failureOf(readOn(shared, `SELECT ${edit} / 0`))).toMatch(/division by zero/);
+    }
+    expect(await shared.value()).toBe(pid);
+    expect(await postgres.connections()).toBe(1);
+    await shared.close();
+    await noneLeft();
+  });
+
+  test("500 triggers have one endpoint, and four connections serve them", async () => {
+    const queries = Array.from({ length: 500 }, (_, index) => `SELECT pg_backend_pid() -- ${index}`);
+    const endpoints = queries.map((query) => {
+      const prepared = prepareTestTrigger(postgresql, {
+        metadata: { query },
+        auth: { connection: postgres.url },
+      });
+      return JSON.stringify(prepared.endpoint);
+    });
+    expect(new Set(endpoints).size).toBe(1);
+
+    const shared = await open("SELECT 1");
+    const pids = new Set();
+    const work = async () => {
+      while (queries.length > 0) pids.add((await readOn(shared, queries.pop())).samples[0].value);
+    };
+    await Promise.all(Array.from({ length: postgresql.concurrency }, work));
+    expect(pids.size).toBe(4);
+  });
+
+  test("the server itself ends a slow query, whatever the connection string asks for", async () => {
+    const trigger = await open("SELECT 1 FROM pg_sleep(600)", {
+      connection: `${postgres.url}?statement_timeout=0`,
+    });
+    await readOn(trigger, "SELECT 1");
+    const failure = await failureOf(trigger.read({ timeoutMs: 200, signal: AbortSignal.timeout(20_000) }));
+    expect(failure).toMatch(/^UNAVAILABLE .*statement timeout \(SQLSTATE 57014\)/);
+    expect((await readOn(trigger, "SELECT 2")).samples).toEqual([{ value: 2 }]);
+  });
+
+  test("one that is killed in mid-query, and a restart, need no new client", async () => {
+    const trigger = await open("SELECT count(*) FROM jobs");
+    expect(await failureOf(readOn(trigger, "SELECT pg_terminate_backend(pg_backend_pid())::int"))).toMatch(
+      /57P01/,
+    );
+    expect(await trigger.value()).toBe(904);
+    await postgres.stop();
+    expect(await failureOf(trigger.read())).toMatch(/^UNAVAILABLE .*ECONNREFUSED/);
+    await postgres.start();
+    expect(await trigger.value()).toBe(904);
+  });
+
+  async function throughRelay(query) {
+    const relay = { flights: 0, cutNext: false };
+    const server = createServer((client) => {
+      const upstream = connect(postgres.port, "127.0.0.1");
+      for (const [from, to] of [
+        [client, upstream],
+        [upstream, client],
+      ]) {
+        from.on("error", () => {}).on("close", () => to.destroy());
+      }
+      upstream.pipe(client);
+      client.on("data", (chunk) => {
+        relay.flights++;
+        if (relay.cutNext) client.resetAndDestroy();
+        else upstream.write(chunk);
+        relay.cutNext = false;
+      });
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void server.close());
+    const connection = postgres.url.replace(`:${postgres.port}`, `:${server.address().port}`);
+    return { relay, trigger: await open(query, { connection }) };
+  }
+
+  test("a read is one round trip", async () => {
+    const { relay, trigger } = await throughRelay("SELECT 1");
+    await trigger.read();
+    relay.flights = 0;
+    for (let read = 0; read < 10; read++) await trigger.read();
+    expect(relay.flights).toBe(10);
+  });
+
+  test("an idle one that a gateway has forgotten fails no read", async () => {
+    const { relay, trigger } = await throughRelay("SELECT pg_backend_pid()");
+    const first = await trigger.value();
+    relay.cutNext = true;
+    expect(await trigger.value()).not.toBe(first);
+  });
+
+  test("hold nothing that PgBouncer in transaction mode would refuse or mix up", async () => {
+    await noneLeft();
+    const trigger = await open("SELECT length(set_config('work_mem', '77MB', false))", { series: "many" });
+    await trigger.read();
+    await failureOf(readOn(trigger, "SELECT 1 / 0"));
+    const states = "SELECT state FROM pg_stat_activity WHERE application_name = 'plimsoll'";
+    expect(await postgres.sql(states)).toEqual([{ state: "idle" }]);
+
+    const { samples } = await readOn(
+      trigger,
+      `SELECT name, source, 0 AS value FROM pg_settings WHERE source IN ('client', 'session') AND name !~ '^transaction'
+       UNION SELECT name, 'prepared', 0 FROM pg_prepared_statements ORDER BY 1`,
+    );
+    expect(samples.map(({ labels }) => `${labels.name}: ${labels.source}`)).toEqual([
+      "application_name: client",
+      "client_encoding: client",
+      // Set for the transaction that is looking.
+      "statement_timeout: session",
+    ]);
+  });
+});

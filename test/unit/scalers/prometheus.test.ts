@@ -1,0 +1,166 @@
+import { describe, expect, test } from "vitest";
+import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
+import { prometheus } from "../../../scalers/prometheus.js";
+import { verifySignature } from "../../lab/aws.js";
+import { clientCertificate, createAuthority, serverCertificate } from "../../lab/certificates.js";
+import { failureOf, opened, recordingServer } from "../../lab/trigger-reads.js";
+
+const vector = (result) => ({ body: { status: "success", data: { resultType: "vector", result } } });
+const seriesOf = (count) =>
+  vector(Array.from({ length: count }, (_, n) => ({ metric: { n: `${n}` }, value: [0, "1"] })));
+const KEYS = { awsAccessKeyID: "AKID", awsSecretAccessKey: "key-secret" };
+
+async function against({ answer = seriesOf(1), tls, address = (url) => url, metadata, ...trigger }) {
+  const server = await recordingServer(() => answer, tls);
+  metadata = { serverAddress: address(server.url), query: "up", ...metadata };
+  return { server, ...(await opened(prometheus, { metadata, ...trigger })) };
+}
+
+async function requestOf(trigger) {
+  const { server, read } = await against(trigger);
+  await read();
+  return server.requests[0];
+}
+
+test.each([
+  [{ metadata: { serverAddress: "prometheus:9090" } }, /serverAddress must be an http/],
+  [{ metadata: { serverAddress: "http://[fe80::1]:9090" } }, /link-local/],
+  [{ metadata: { query: " " } }, /query is required/],
+  [{ metadata: { authModes: "oauth" } }, /authModes must be a list of bearer, basic, tls, custom/],
+  [{ metadata: { authModes: "bearer" } }, /needs the TriggerAuthentication parameter "bearerToken"/],
+  [{ metadata: { authModes: "bearer, basic" } }, /not both/],
+  [{ metadata: { authModes: "tls" }, auth: { cert: "c" } }, /"key"/],
+  [{ metadata: { authModes: "bearer" }, auth: { token: "two\nlines" } }, /^bearerToken holds a character/],
+  [{ metadata: { customHeaders: "X Scope=1" } }, /^customHeaders holds a character/],
+  [{ metadata: { authModes: "basic" }, podIdentity: { provider: "aws" } }, /exclude each other/],
+  [{ auth: KEYS }, /awsRegion is required/],
+  [{ metadata: { awsRegion: "eu-west-1" }, podIdentity: { provider: "aws" } }, /--allow-pod-identity/],
+  [{ podIdentity: { provider: "azure-workload" } }, /--allow-pod-identity/],
+])("refuses %j", ({ metadata, ...trigger }, message) => {
+  metadata = { serverAddress: "http://prometheus:9090", query: "up", ...metadata };
+  expect(() => prepareTestTrigger(prometheus, { metadata, ...trigger })).toThrow(message);
+});
+
+test("cautions against reading a missing series as 0", () => {
+  expect(prometheus.cautions({ ignoreNullValues: true })).toEqual([
+    expect.stringMatching(/ignoreNullValues/),
+  ]);
+  expect(prometheus.cautions({ ignoreNullValues: false })).toEqual([]);
+});
+
+describe("the request", () => {
+  const custom = { customAuthHeader: "X-Key\n", customAuthValue: "k\r\n" };
+  test.each([
+    [{ metadata: { authModes: "bearer" }, auth: { bearerToken: "t\n" } }, { authorization: "Bearer t" }],
+    [{ auth: { authMode: "bearer", token: "t" } }, { authorization: "Bearer t" }],
+    [
+      { metadata: { authModes: "basic" }, auth: { username: "me", password: "p:ü" } },
+      { authorization: "Basic bWU6cDrDvA==" },
+    ],
+    [{ metadata: { authModes: "basic" }, auth: { username: "me" } }, { authorization: "Basic bWU6" }],
+    [{ address: (url) => url.replace("//", "//me:p%3A%C3%BC@") }, { authorization: "Basic bWU6cDrDvA==" }],
+    [{ metadata: { authModes: "custom" }, auth: custom }, { "x-key": "k" }],
+    [
+      { metadata: { authModes: "custom,bearer" }, auth: { ...custom, token: "t" } },
+      { "x-key": "k", authorization: "Bearer t" },
+    ],
+    [
+      { metadata: { customHeaders: "X-Scope-OrgID=a|b, X-Pad=YQ==" } },
+      { "x-scope-orgid": "a|b", "x-pad": "YQ==" },
+    ],
+  ])("of %j has its headers", async (trigger, headers) => {
+    expect((await requestOf(trigger)).headers).toMatchObject(headers);
+  });
+
+  test("has no credentials without a mode, and a refusal then says so", async () => {
+    const { server, read } = await against({ auth: { bearerToken: "t" }, answer: { status: 401 } });
+    expect(await failureOf(read())).toMatch(/401 Unauthorized; .*authModes/);
+    expect(server.requests[0].headers).not.toHaveProperty("authorization");
+  });
+
+  test("keeps the path, and every parameter as text", async () => {
+    const { url } = await requestOf({
+      address: (url) => `${url}/select/0/prometheus/?tenant=7`,
+      metadata: { query: 'a{b="&c=#"} + 1', namespace: "shop", queryParameters: "dedup=false,query=other" },
+    });
+    expect(url.pathname).toBe("/select/0/prometheus/api/v1/query");
+    expect([...url.searchParams].sort()).toEqual([
+      ["dedup", "false"],
+      ["namespace", "shop"],
+      ["query", 'a{b="&c=#"} + 1'],
+      ["tenant", "7"],
+    ]);
+  });
+
+  test("is signed for Amazon's managed Prometheus", async () => {
+    const request = await requestOf({
+      address: (url) => `${url}/workspaces/ws-1`,
+      metadata: { query: `sum(a{b!~"ü.*"}) + 1`, awsRegion: "eu-west-1", customHeaders: "X-Team=shop" },
+      auth: { ...KEYS, awsSessionToken: "temporary" },
+    });
+    expect(verifySignature(request, "key-secret")).toEqual({
+      keyId: "AKID",
+      region: "eu-west-1",
+      service: "aps",
+    });
+    expect(request.headers["x-amz-security-token"]).toBe("temporary");
+  });
+});
+
+describe("TLS", async () => {
+  const authority = await createAuthority("monitoring CA");
+  const { cert, key } = await serverCertificate(authority);
+  const [tls, ca] = [{ cert, key }, authority.cert];
+
+  test("trusts a private CA without any mode, or anyone with unsafeSsl", async () => {
+    expect(await failureOf(requestOf({ tls }))).toMatch(/certificate/);
+    expect((await requestOf({ tls, auth: { ca } })).socket.encrypted).toBe(true);
+    expect((await requestOf({ tls, metadata: { unsafeSsl: "true" } })).socket.encrypted).toBe(true);
+  });
+
+  test("a CA overrules unsafeSsl", async () => {
+    const auth = { ca: (await createAuthority("another CA")).cert };
+    expect(await failureOf(requestOf({ tls, auth, metadata: { unsafeSsl: "true" } }))).toMatch(/certificate/);
+  });
+
+  test("a CA that is not PEM is named as the cause", async () => {
+    expect(await failureOf(requestOf({ tls, auth: { ca: btoa(ca) } }))).toMatch(/must be PEM text/);
+  });
+
+  test("presents a client certificate", async () => {
+    const client = await clientCertificate(authority, "plimsoll");
+    const auth = { authModes: "tls", ca, cert: client.cert, key: client.key };
+    const { socket } = await requestOf({ tls: { ...tls, ca, requestCert: true }, auth });
+    expect(socket.getPeerCertificate().subject.CN).toBe("plimsoll");
+  });
+});
+
+describe("the answer", () => {
+  test.each([
+    ["a redirect", { status: 302, headers: { location: "/private" } }, /redirects are not followed/],
+    ["a login page", { body: "<h1>private</h1>" }, /did not answer with JSON/],
+    ["other JSON", { body: { private: 1 } }, /did not answer as Prometheus does/],
+    [
+      "an error sent with 200",
+      { body: { status: "error", error: "private" } },
+      /did not answer as Prometheus/,
+    ],
+    ["an unknown error type", { status: 503, body: { errorType: "private" } }, /^UNAVAILABLE .*503/],
+    ["a histogram", vector([{ metric: {}, histogram: [0, {}] }]), /histogram_count/],
+    ["empty text", vector([{ metric: {}, value: [0, ""] }]), /not a finite number/],
+    ["too many series", seriesOf(10_001), /^RESOURCE_EXHAUSTED .*10001 series.*10000/],
+  ])("%s is an error that quotes nothing", async (_name, answer, message) => {
+    const failure = await failureOf(requestOf({ answer }));
+    expect(failure).toMatch(message);
+    expect(failure).not.toContain("private");
+  });
+
+  test.each([
+    ["three series", seriesOf(3)],
+    ["an error", { status: 500, body: "broken" }],
+  ])("%s, 200 times, takes one connection", async (_name, answer) => {
+    const { server, read } = await against({ answer });
+    for (let count = 0; count < 200; count++) await read().catch(() => {});
+    expect([server.requests.length, server.connections]).toEqual([200, 1]);
+  });
+});
