@@ -1,0 +1,171 @@
+// A cluster has one external metrics APIService, so queries for names that are not defined here can be
+// passed on to the adapter that had it before.
+import { accessSync, constants } from "node:fs";
+import { readFile } from "node:fs/promises";
+import type { IncomingMessage } from "node:http";
+import https from "node:https";
+import { Counter } from "prom-client";
+import { z } from "zod";
+import { abortable, messageOf } from "../../scalers/contract/index.js";
+import { readBounded } from "../../scalers/support/http.js";
+import type { GetMetricRequest } from "../readings/service.js";
+import { METRICS_GROUP_VERSION, pathOf } from "../resources/kinds.js";
+import type { Telemetry } from "../telemetry/telemetry.js";
+import { version } from "../version.js";
+import { PLAIN_JSON } from "./content.js";
+import { StatusError } from "./status.js";
+import { VALUE_LIST_KIND } from "./value-list.js";
+
+/** Marks a query that has been forwarded, and so is never forwarded again. */
+export const HOP_HEADER = "plimsoll-forwarded";
+export const MAX_FORWARDS_IN_FLIGHT = 64;
+
+export interface ForwarderOptions {
+  url: string;
+  /** The only authority that is trusted for the adapter's certificate. */
+  caFile: string;
+  /** The name on that certificate, when it is not the URL's host. */
+  serverName?: string;
+  tokenFile?: string;
+  certFile?: string;
+  keyFile?: string;
+  timeoutMs: number;
+  telemetry: Telemetry;
+}
+
+const valueList = z.looseObject({ kind: z.literal(VALUE_LIST_KIND), items: z.array(z.unknown()).nullable() });
+const failure = z.object({ kind: z.literal("Status"), message: z.string(), reason: z.string().optional() });
+
+export class Forwarder {
+  readonly #url: URL;
+  // It pools connections by their TLS options, so rotated files get new ones.
+  readonly #agent = new https.Agent({ keepAlive: true, timeout: 60_000 });
+  readonly #queries: Counter<"code">;
+  #inFlight = 0;
+
+  /** Throws on settings that can never work. */
+  constructor(private readonly options: ForwarderOptions) {
+    const { url, caFile, tokenFile, certFile, keyFile, telemetry } = options;
+    const parsed = URL.canParse(url) ? new URL(url) : undefined;
+    if (parsed?.protocol !== "https:" || parsed.username || parsed.password || parsed.search) {
+      throw new Error("the address to forward to must be an https:// URL with no user name or query");
+    }
+    if (!certFile !== !keyFile) throw new Error("forwarding needs both a client certificate and its key");
+    for (const file of [caFile, tokenFile, certFile, keyFile]) if (file) accessSync(file, constants.R_OK);
+    this.#url = parsed;
+    this.#queries = new Counter({
+      name: "plimsoll_forwarded_queries_total",
+      help: "Queries passed to the other adapter, by the HTTP status code that the caller got.",
+      labelNames: ["code"],
+      registers: [telemetry.registry],
+    });
+  }
+
+  /** Resolves to the adapter's value list, or rejects with a StatusError. It never sees the caller's headers. */
+  async forward(query: GetMetricRequest): Promise<object> {
+    const { clock } = this.options.telemetry;
+    const { timeoutMs } = this.options;
+    const abort = new AbortController();
+    const cancel = clock.after(timeoutMs, () =>
+      abort.abort(this.#error(504, `gave no answer in ${timeoutMs / 1000} s`)),
+    );
+    try {
+      if (++this.#inFlight > MAX_FORWARDS_IN_FLIGHT) {
+        throw this.#error(503, `already has ${MAX_FORWARDS_IN_FLIGHT} queries waiting`);
+      }
+      const list = await abortable(this.#exchange(query, abort.signal), abort.signal);
+      this.#queries.inc({ code: 200 });
+      return list;
+    } catch (error) {
+      const status =
+        error instanceof StatusError ? error : this.#error(503, `cannot be read: ${messageOf(error)}`);
+      this.#queries.inc({ code: status.code });
+      throw status;
+    } finally {
+      this.#inFlight--;
+      cancel();
+    }
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #exchange({ namespace, name, selector }: GetMetricRequest, signal: AbortSignal): Promise<object> {
+    const path = pathOf({ apiVersion: METRICS_GROUP_VERSION, plural: name }, namespace);
+    const url = new URL(this.#url.pathname.replace(/\/+$/, "") + path, this.#url);
+    if (selector.text) url.searchParams.set("labelSelector", selector.text);
+    const response = await this.#get(url, { ...(await this.#credentials()), agent: this.#agent, signal });
+    return this.#interpret(response.statusCode ?? 0, await readBounded(response));
+  }
+
+  /** Read for each query, because all of these rotate. */
+  async #credentials(): Promise<https.RequestOptions> {
+    const { caFile, certFile, keyFile, tokenFile, serverName } = this.options;
+    // As Buffers: an empty string for `ca` would mean the system's authorities.
+    const [ca, cert, key, token] = await Promise.all(
+      [caFile, certFile, keyFile, tokenFile].map(async (file) => (file ? readFile(file) : undefined)),
+    );
+    const headers = {
+      accept: PLAIN_JSON,
+      "user-agent": `plimsoll/${version}`,
+      [HOP_HEADER]: "1",
+      ...(token && { authorization: `Bearer ${token.toString().trim()}` }),
+    };
+    return {
+      ca,
+      cert,
+      key,
+      headers,
+      rejectUnauthorized: true,
+      ...(serverName && { servername: serverName }),
+    };
+  }
+
+  #get(url: URL, options: https.RequestOptions): Promise<IncomingMessage> {
+    return new Promise((resolve, reject) => {
+      const request = https.get(url, options, (response) => {
+        request.off("error", retryIfStale);
+        resolve(response);
+      });
+      // The adapter may close an idle connection just as it is reused.
+      const retryIfStale = ({ code }: NodeJS.ErrnoException): void => {
+        if (request.reusedSocket && code === "ECONNRESET") resolve(this.#get(url, options));
+      };
+      request.on("error", retryIfStale).on("error", reject);
+    });
+  }
+
+  #interpret(code: number, body: string): object {
+    // Passed through, these would tell the caller that its own credential is at fault.
+    if (code === 401 || code === 403) {
+      const remedy = code === 401 ? "check its token or certificate" : "let it list this metric";
+      throw this.#error(500, `refused Plimsoll's own credential, not the caller's (${code}); ${remedy}`);
+    }
+    if (code >= 300 && code < 400) throw this.#error(500, "sent a redirect; give its final address");
+    const answer = jsonOrNothing(body);
+    if (code === 200) {
+      const { data } = valueList.safeParse(answer);
+      if (data) return data;
+      throw this.#error(500, `did not answer with an ${VALUE_LIST_KIND}; check its address`);
+    }
+    const { data: status } = failure.safeParse(answer);
+    if (status && code >= 400 && code < 600) throw new StatusError(code, status.message, status.reason);
+    throw this.#error(code >= 500 || code === 429 ? 503 : 500, `answered ${code} without a Status`);
+  }
+
+  #error(code: number, what: string): StatusError {
+    return new StatusError(
+      code,
+      `Plimsoll does not define this metric, and the adapter at ${this.#url.host} ${what}`,
+    );
+  }
+}
+
+function jsonOrNothing(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    return undefined;
+  }
+}

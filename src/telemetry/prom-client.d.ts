@@ -1,0 +1,3 @@
+declare module "prom-client/lib/metrics/*" {
+  export default function register(registry: import("prom-client").Registry, config: object): void;
+}
