@@ -76,7 +76,7 @@ export const awsSqsQueue = defineScaler({
   type: "aws-sqs-queue",
   parameters: {
     queueURL: {
-      schema: parsed("a queue's name, or its URL ending in /<account>/<name>", parseQueue),
+      schema: parsed("a queue's name, or its URL ending in /ACCOUNT/NAME", parseQueue),
       from: ["metadata", "env"],
       doc: "The queue. Requests go to the region's endpoint, never to this URL's host.",
     },

@@ -15,7 +15,7 @@ import { timeoutParameter } from "../support/timeout.js";
 import { type Keywords, parseConnectionString } from "./connection-string.js";
 import { Dialer } from "./dialer.js";
 import { type Login, passwordSource } from "./login.js";
-import { Pool } from "./pool.js";
+import { MAX_CONNECTIONS, Pool } from "./pool.js";
 import { samplesIn } from "./samples.js";
 import { parseTarget, SSL_MODES } from "./target.js";
 
@@ -100,7 +100,7 @@ function loginOf(values: Given, keywords: Keywords, trigger: TriggerContext): Lo
 export const postgresql = defineScaler({
   type: "postgresql",
   parameters,
-  concurrency: 4,
+  concurrency: MAX_CONNECTIONS,
 
   prepare(values, trigger) {
     const { query, ca, cert, key, timeout } = values;

@@ -1,17 +1,26 @@
+import pLimit from "p-limit";
 import { abortable, MetricError, type ReadContext } from "../contract/index.js";
 import type { Dialer } from "./dialer.js";
 import { explain, isServerError } from "./errors.js";
 import type { Session } from "./session.js";
+import type { Settings } from "./target.js";
 import type { Statement, Table } from "./transaction.js";
+
+export const MAX_CONNECTIONS = 4;
 
 // Longer than a usual polling interval, and shorter than the time after which cloud gateways drop a flow.
 const IDLE_MS = 120_000;
-// The server gives up first: the connection then survives, and no query runs on unattended.
-const SERVER_SHARE_OF_TIME = 0.9;
+// The server gives up before the caller does, so that the caller learns why.
+const SHARE_OF_TIMEOUT = 0.9;
+// Past its own timeout by this much, a server is taken for gone.
+const GRACE_MS = 1_000;
 
-/** Keeps connections between reads. The host limits how many reads, and so connections, there are at once. */
 export class Pool {
   readonly #idle: { session: Session; timer: NodeJS.Timeout }[] = [];
+  readonly #busy = new Set<Session>();
+  // A server does not notice a dropped connection in mid-query. So an abandoned read keeps its connection, and
+  // its place here, until the server has ended it; otherwise a struggling database would get ever more of them.
+  readonly #limit = pLimit(MAX_CONNECTIONS);
   #closed = false;
 
   constructor(
@@ -19,46 +28,54 @@ export class Pool {
     private readonly password: string | undefined,
   ) {}
 
-  async run(statement: Statement, { signal, timeoutMs }: ReadContext): Promise<Table> {
-    const deadline = performance.now() + timeoutMs;
-    for (;;) {
-      signal.throwIfAborted();
-      const kept = this.#takeIdle();
-      const session = kept ?? (await this.dialer.open(signal, deadline));
-      try {
-        return await this.#runOn(session, statement, signal, deadline);
-      } catch (error) {
-        // A kept connection may have died unnoticed, which says nothing of the server's health now.
-        const lost = isServerError(error) ? error.code.startsWith("57P") : !(error instanceof MetricError);
-        if (!kept || !lost || signal.aborted) throw explain(error, "the query failed", this.password);
-      }
-    }
+  run(statement: Statement, { signal, timeoutMs }: ReadContext): Promise<Table> {
+    const deadline = performance.now() + timeoutMs * SHARE_OF_TIMEOUT;
+    return abortable(
+      this.#limit(() => this.#runOnAny(statement, signal, deadline)),
+      signal,
+    );
   }
 
   close(): void {
     this.#closed = true;
-    for (let session; (session = this.#takeIdle());) session.close();
+    this.#closeIdle();
+    for (const session of this.#busy) session.wire.destroy();
   }
 
-  async #runOn(
-    session: Session,
-    statement: Statement,
-    signal: AbortSignal,
-    deadline: number,
-  ): Promise<Table> {
-    const serverTimeout = Math.max(1, Math.floor((deadline - performance.now()) * SERVER_SHARE_OF_TIME));
-    const settings: Statement["settings"] = [
-      ...statement.settings,
-      ["statement_timeout", String(serverTimeout)],
-    ];
+  async #runOnAny(statement: Statement, signal: AbortSignal, deadline: number): Promise<Table> {
+    for (;;) {
+      signal.throwIfAborted();
+      if (this.#closed) throw new MetricError("CANCELLED", "the client has been closed");
+      const kept = this.#takeIdle();
+      const session = kept ?? (await this.dialer.open(signal, deadline));
+      try {
+        return await this.#runOn(session, statement, deadline);
+      } catch (error) {
+        // A kept connection may have died unnoticed, which says nothing of the server's health now.
+        const lost = isServerError(error) ? error.code.startsWith("57P") : !(error instanceof MetricError);
+        if (!kept || !lost) throw explain(error, "the query failed", this.password);
+      }
+    }
+  }
+
+  async #runOn(session: Session, statement: Statement, deadline: number): Promise<Table> {
+    // A statement_timeout of 0 would mean none.
+    const timeLeft = Math.max(1, Math.floor(deadline - performance.now()));
+    const settings: Settings = [...statement.settings, ["statement_timeout", String(timeLeft)]];
+    const silence = setTimeout(() => {
+      session.wire.destroy(new MetricError("UNAVAILABLE", "the server has stopped answering"));
+      this.#closeIdle();
+    }, timeLeft + GRACE_MS);
+    this.#busy.add(session);
     try {
-      return await abortable(session.run({ ...statement, settings }), signal);
+      return await session.run({ ...statement, settings });
     } catch (error) {
-      if (isServerError(error))
-        await abortable(session.rollBack(), signal).catch(() => session.wire.destroy());
+      if (isServerError(error)) await session.rollBack();
       else session.wire.destroy();
       throw error;
     } finally {
+      clearTimeout(silence);
+      this.#busy.delete(session);
       this.#keep(session);
     }
   }
@@ -70,6 +87,10 @@ export class Pool {
       if (!entry.session.wire.destroyed) return entry.session;
     }
     return undefined;
+  }
+
+  #closeIdle(): void {
+    for (let session; (session = this.#takeIdle());) session.close();
   }
 
   #keep(session: Session): void {

@@ -6,6 +6,7 @@ import { prepareTestTrigger } from "../../scalers/contract/harness.js";
 import { postgresql } from "../../scalers/postgresql/index.js";
 import { startPostgres } from "../lab/postgres.js";
 import { freePort } from "../lab/processes.js";
+import { startRelay } from "../lab/relay.js";
 import { failureOf, opened } from "../lab/trigger-reads.js";
 import { until } from "../lab/wait.js";
 
@@ -178,7 +179,7 @@ describe("logging in", () => {
     const silent = await startFaultyBackend("hangs", "");
     onTestFinished(() => silent.stop());
     const servers = `host=127.0.0.1,127.0.0.1,127.0.0.1 port=${await freePort()},${silent.port},${postgres.port}`;
-    expect(await valueOf("SELECT 1", { connection: `${servers} ${superuser}`, timeout: "4s" })).toBe(1);
+    expect(await valueOf("SELECT 1", { connection: `${servers} ${superuser}`, timeout: "6s" })).toBe(1);
     expect(silent.accepted).toBe(1);
   });
 });
@@ -228,6 +229,24 @@ describe("connections", () => {
     expect((await readOn(trigger, "SELECT 2")).samples).toEqual([{ value: 2 }]);
   });
 
+  test("abandoned reads do not add up on the server", async () => {
+    await noneLeft();
+    const trigger = await open("SELECT 1 FROM pg_sleep(600)");
+    const abort = new AbortController();
+    const abandoned = Array.from({ length: 4 }, () => failureOf(trigger.read({ signal: abort.signal })));
+    const sleeping = "FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    const pids = await until("four queries run", async () => {
+      const rows = await postgres.sql(`SELECT pid ${sleeping}`);
+      return rows.length === 4 && rows.map(({ pid }) => pid);
+    });
+    abort.abort();
+    await Promise.all(abandoned);
+
+    const next = readOn(trigger, "SELECT pg_backend_pid()");
+    await postgres.sql(`SELECT pg_cancel_backend(pid) ${sleeping}`);
+    expect(pids).toContain((await next).samples[0].value);
+  });
+
   test("one that is killed in mid-query, and a restart, need no new client", async () => {
     const trigger = await open("SELECT count(*) FROM jobs");
     expect(await failureOf(readOn(trigger, "SELECT pg_terminate_backend(pg_backend_pid())::int"))).toMatch(
@@ -239,6 +258,8 @@ describe("connections", () => {
     await postgres.start();
     expect(await trigger.value()).toBe(904);
   });
+
+  const through = (port) => postgres.url.replace(`:${postgres.port}`, `:${port}`);
 
   async function throughRelay(query) {
     const relay = { flights: 0, cutNext: false };
@@ -260,8 +281,7 @@ describe("connections", () => {
     });
     await once(server.listen(0, "127.0.0.1"), "listening");
     onTestFinished(() => void server.close());
-    const connection = postgres.url.replace(`:${postgres.port}`, `:${server.address().port}`);
-    return { relay, trigger: await open(query, { connection }) };
+    return { relay, trigger: await open(query, { connection: through(server.address().port) }) };
   }
 
   test("a read is one round trip", async () => {
@@ -277,6 +297,18 @@ describe("connections", () => {
     const first = await trigger.value();
     relay.cutNext = true;
     expect(await trigger.value()).not.toBe(first);
+  });
+
+  test("one that falls silent is replaced", async () => {
+    const relay = await startRelay(() => postgres.port);
+    onTestFinished(() => relay.refuse());
+    const trigger = await open("SELECT 1", { connection: through(relay.port) });
+    await trigger.read();
+    relay.silence();
+    await relay.recover();
+    const failure = await failureOf(trigger.read({ timeoutMs: 10, signal: AbortSignal.timeout(20_000) }));
+    expect(failure).toMatch(/^UNAVAILABLE .*stopped answering/);
+    expect(await trigger.value()).toBe(1);
   });
 
   test("hold nothing that PgBouncer in transaction mode would refuse or mix up", async () => {

@@ -9,19 +9,17 @@ const hmac = (key, text) => createHmac("sha256", key).update(text).digest();
 const escape = (text) =>
   encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 
-/** Who signed a request, in its headers or in its URL. Throws unless `secret` made the signature. */
+/** Who signed a request. Throws unless `secret` made the signature. */
 export function verifySignature({ method, url, headers, body = "" }, secret) {
-  const field = (name) =>
-    url.searchParams.get(`X-Amz-${name}`) ?? new RegExp(`${name}=([^,]+)`).exec(headers.authorization)[1];
+  const field = (name) => new RegExp(`${name}=([^,]+)`).exec(headers.authorization)[1];
   const [keyId, ...scope] = field("Credential").split("/");
   const query = [...url.searchParams]
-    .filter(([name]) => name !== "X-Amz-Signature")
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map((pair) => pair.map(escape).join("="));
   const signed = field("SignedHeaders");
   const lines = signed.split(";").map((name) => `${name}:${headers[name]}\n`);
   const canonical = [method, url.pathname, query.join("&"), lines.join(""), signed, sha256(body)].join("\n");
-  const date = url.searchParams.get("X-Amz-Date") ?? headers["x-amz-date"];
+  const date = headers["x-amz-date"];
   const toSign = ["AWS4-HMAC-SHA256", date, scope.join("/"), sha256(canonical)].join("\n");
   if (hmac(scope.reduce(hmac, `AWS4${secret}`), toSign).toString("hex") !== field("Signature")) {
     throw new Error("the signature does not match");
@@ -29,7 +27,7 @@ export function verifySignature({ method, url, headers, body = "" }, secret) {
   return { keyId, region: scope[1], service: scope[2] };
 }
 
-/** For one test, the process has these AWS variables and nothing of the machine's own AWS identity. */
+/** For one test, the process has these variables and nothing of the machine's own AWS identity. */
 export function podEnvironment(variables) {
   onTestFinished(() => void vi.unstubAllEnvs());
   for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) vi.stubEnv(name, undefined);

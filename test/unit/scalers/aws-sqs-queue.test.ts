@@ -65,7 +65,7 @@ describe("parameters", () => {
     [{ auth: {}, metadata: KEYS }, /metadata.awsSecretAccessKey is not read/],
     [{ metadata: { awsRegion: "" } }, /awsRegion is required/],
     [{ metadata: { awsRegion: "example.com/" } }, /awsRegion must be a region/],
-    [{ metadata: { queueURL: "https://sqs.eu-west-1.amazonaws.com/orders" } }, /<account>\/<name>/],
+    [{ metadata: { queueURL: "https://sqs.eu-west-1.amazonaws.com/orders" } }, /ACCOUNT\/NAME/],
     [{ metadata: { queueURL: "arn:aws:sqs:eu-west-1:123456789012:orders" } }, /queueURL must be/],
     [{ metadata: { awsEndpoint: "localstack:4566" } }, /awsEndpoint must be an http/],
     [{ metadata: { awsEndpoint: "http://169.254.1.1" } }, /link-local/],

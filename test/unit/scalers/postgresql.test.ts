@@ -109,6 +109,13 @@ describe("parameters", () => {
     expect(query.settings).toEqual([["search_path", "shop"]]);
   });
 
+  test("another user or password is another endpoint, so a changed Secret gets new connections", () => {
+    const endpoints = ["first:pw", "second:pw", "first:new"].map((login) =>
+      JSON.stringify(prepare({ auth: { connection: `postgres://${login}@db/shop` } }).endpoint),
+    );
+    expect(new Set(endpoints).size).toBe(3);
+  });
+
   test("sslrootcert=system verifies in full", () => {
     const { target } = prepare({ auth: { connection: "host=db user=app sslrootcert=system" } }).endpoint;
     expect(target).toMatchObject({ sslMode: "verify-full", tls: { unsafeSsl: false } });

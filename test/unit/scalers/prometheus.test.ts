@@ -1,8 +1,9 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
 import { prometheus } from "../../../scalers/prometheus.js";
-import { verifySignature } from "../../lab/aws.js";
+import { podEnvironment, verifySignature } from "../../lab/aws.js";
 import { clientCertificate, createAuthority, serverCertificate } from "../../lab/certificates.js";
+import { startEntra, trustStandIns } from "../../lab/service-bus.js";
 import { failureOf, opened, recordingServer } from "../../lab/trigger-reads.js";
 
 const vector = (result) => ({ body: { status: "success", data: { resultType: "vector", result } } });
@@ -90,6 +91,19 @@ describe("the request", () => {
       ["query", 'a{b="&c=#"} + 1'],
       ["tenant", "7"],
     ]);
+  });
+
+  test("has a token for Azure's managed Prometheus", async () => {
+    const entra = await startEntra();
+    onTestFinished(await trustStandIns());
+    onTestFinished(() => void entra.stop());
+    podEnvironment(entra.env);
+    const { headers } = await requestOf({
+      podIdentity: { provider: "azure-workload" },
+      permissions: { podIdentity: true },
+    });
+    const { scope } = entra.issued.get(headers.authorization.replace("Bearer ", ""));
+    expect(scope).toContain("https://prometheus.monitor.azure.com/.default");
   });
 
   test("is signed for Amazon's managed Prometheus", async () => {
