@@ -1,0 +1,83 @@
+import { misconfigured, type TriggerContext } from "../contract/index.js";
+import { type AzureIdentity, azureIdentityOf } from "../support/azure-identity.js";
+
+const SUFFIXES = new Map([
+  ["azurepubliccloud", "servicebus.windows.net"],
+  ["azureusgovernmentcloud", "servicebus.usgovcloudapi.net"],
+  ["azurechinacloud", "servicebus.chinacloudapi.cn"],
+  ["azuregermancloud", "servicebus.cloudapi.de"],
+]);
+
+export interface Endpoint {
+  /** May end in a port. */
+  host: string;
+  credential: { keyName: string; key: string } | { signature: string } | { identity: AzureIdentity };
+}
+
+interface Location {
+  connection?: string;
+  namespace?: string;
+  cloud: string;
+  endpointSuffix?: string;
+}
+
+/** Its errors quote nothing, as any part of a damaged string may be the key. */
+export function parseConnection(connection: string): Endpoint {
+  const fields = new Map<string, string>();
+  for (const field of connection.split(";")) {
+    const [name = "", ...value] = field.split("=");
+    fields.set(name.trim().toLowerCase(), value.join("=").trim());
+  }
+  const host = /^(?:sb|https|amqps):\/\/([\w.-]+(?::\d+)?)\/?$/i.exec(fields.get("endpoint") ?? "")?.[1];
+  if (!host) throw misconfigured("connection must hold Endpoint=sb://<namespace>.servicebus.windows.net/");
+  if (fields.get("usedevelopmentemulator")?.toLowerCase() === "true") {
+    throw misconfigured(
+      "UseDevelopmentEmulator in connection is not supported: Service Bus is read over HTTPS",
+    );
+  }
+
+  const signature = fields.get("sharedaccesssignature");
+  if (signature) return { host, credential: { signature } };
+  const [keyName, key] = [fields.get("sharedaccesskeyname"), fields.get("sharedaccesskey")];
+  if (keyName && key) return { host, credential: { keyName, key } };
+  throw misconfigured(
+    "connection must hold SharedAccessKeyName and SharedAccessKey, or SharedAccessSignature",
+  );
+}
+
+function namespaceHost({ namespace, cloud, endpointSuffix }: Location): string {
+  if (namespace === undefined || !/^[a-z\d-]+$/i.test(namespace)) {
+    throw misconfigured("podIdentity needs namespace: the Service Bus namespace's name, without its domain");
+  }
+  if (cloud.toLowerCase() === "private") {
+    if (/^[\w.-]+(:\d+)?$/.test(endpointSuffix ?? "")) return `${namespace}.${endpointSuffix}`;
+    throw misconfigured("cloud Private needs endpointSuffix, a domain such as servicebus.example.com");
+  }
+  const suffix = SUFFIXES.get(cloud.toLowerCase());
+  if (suffix) return `${namespace}.${suffix}`;
+  throw misconfigured(
+    "cloud must be AzurePublicCloud, AzureUSGovernmentCloud, AzureChinaCloud, AzureGermanCloud or Private",
+  );
+}
+
+function chooseEndpoint(location: Location, trigger: TriggerContext): Endpoint {
+  const identity = azureIdentityOf(trigger);
+  if (identity) return { host: namespaceHost(location), credential: { identity } };
+  if (trigger.podIdentity) {
+    throw misconfigured(
+      `podIdentity ${trigger.podIdentity.provider} is not supported here; use azure-workload`,
+    );
+  }
+  if (location.connection !== undefined) return parseConnection(location.connection);
+  throw misconfigured(
+    'set the TriggerAuthentication parameter "connection", metadata.connectionFromEnv, or podIdentity azure-workload',
+  );
+}
+
+export function endpointOf(location: Location, trigger: TriggerContext): Endpoint {
+  const endpoint = chooseEndpoint(location, trigger);
+  const url = URL.parse(`https://${endpoint.host}`);
+  if (!url) throw misconfigured("the Service Bus host name or its port is not valid");
+  trigger.requireHost(url.hostname);
+  return endpoint;
+}

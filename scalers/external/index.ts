@@ -1,0 +1,126 @@
+// Scalers in any language, through KEDA's gRPC protocol.
+import {
+  defineScaler,
+  flag,
+  type Measurement,
+  MetricError,
+  misconfigured,
+  parsed,
+  type ReadContext,
+  type Sample,
+  text,
+  toMetricValue,
+} from "../contract/index.js";
+import { parseAddress } from "../support/address.js";
+import { aggregate } from "../support/aggregate.js";
+import type { Endpoint, ExternalScalerClient } from "./client.js";
+import type { ScaledObjectRef } from "./protocol.js";
+
+const MAX_METRICS = 32;
+
+// Older servers fill only the whole number. NaN must fail, and not fall back to that field's default of 0.
+const preferFloat = (float: number, whole: number): number => (float <= 0 ? whole : float);
+
+async function read(
+  client: ExternalScalerClient,
+  object: ScaledObjectRef,
+  { signal, timeoutMs }: ReadContext,
+): Promise<Measurement> {
+  const limits = { signal, deadline: Date.now() + timeoutMs };
+  const { metricSpecs } = await client.call("GetMetricSpec", object, limits);
+  const names = new Set(metricSpecs.map(({ metricName }) => metricName));
+  if (names.size === 0 || names.size < metricSpecs.length || names.has("")) {
+    throw misconfigured(
+      `GetMetricSpec at ${client.address} must return one or more metrics with distinct names`,
+    );
+  }
+  if (names.size > MAX_METRICS) {
+    throw new MetricError(
+      "RESOURCE_EXHAUSTED",
+      `${client.address} has more than the limit of ${MAX_METRICS} metrics`,
+    );
+  }
+
+  const samples: Sample[] = [];
+  for (const { metricName: name, targetSize, targetSizeFloat } of metricSpecs) {
+    const { metricValues } = await client.call(
+      "GetMetrics",
+      { scaledObjectRef: object, metricName: name },
+      limits,
+    );
+    if (metricValues.length === 0) throw misconfigured(`GetMetrics at ${client.address} returned no value`);
+    const values = metricValues.map((entry) => preferFloat(entry.metricValueFloat, entry.metricValue));
+    const target = toMetricValue(preferFloat(targetSizeFloat, targetSize), `a target from ${client.address}`);
+    samples.push({
+      value: toMetricValue(aggregate("sum", values), `a value from ${client.address}`),
+      labels: { metric: name },
+      metric: { name, target },
+    });
+  }
+  const { result } = await client.call("IsActive", object, limits);
+  return { samples: samples.map((sample) => ({ ...sample, activity: result ? 1 : 0 })) };
+}
+
+export const external = defineScaler({
+  type: "external",
+  parameters: {
+    scalerAddress: {
+      schema: parsed("host:port", (address) => parseAddress(address.replace(/^dns:\/\/\//, ""))),
+      doc: "The gRPC server. Calls go to each of the name's addresses in turn.",
+    },
+    enableTLS: {
+      schema: flag().default(false),
+      doc: "Use TLS. `caCert` or a client certificate also turns it on.",
+    },
+    unsafeSsl: { schema: flag().default(false), doc: "Do not verify the server's certificate." },
+    caCert: {
+      schema: text().optional(),
+      from: ["auth"],
+      doc: "PEM certificates to trust beside the system's.",
+    },
+    tlsClientCert: { schema: text().optional(), from: ["auth"], doc: "A PEM client certificate." },
+    tlsClientKey: {
+      schema: text().optional(),
+      from: ["auth"],
+      secret: true,
+      doc: "That certificate's PEM key.",
+    },
+  },
+  passesMetadataOn: true,
+  backendNamesMetrics: true,
+
+  prepare(
+    { scalerAddress, enableTLS, unsafeSsl, caCert: ca, tlsClientCert: cert, tlsClientKey: key },
+    trigger,
+  ) {
+    trigger.requireHost(scalerAddress.host);
+    // Ignoring it would send in the clear what its author meant to protect.
+    if (trigger.metadata.tlsCertFile) {
+      throw misconfigured('tlsCertFile is not supported; use the TriggerAuthentication parameter "caCert"');
+    }
+    if ((cert === undefined) !== (key === undefined)) {
+      throw misconfigured("tlsClientCert and tlsClientKey must be set together");
+    }
+    const secure = enableTLS || ca !== undefined || cert !== undefined;
+    const endpoint: Endpoint = { ...scalerAddress, tls: secure ? { ca, cert, key, unsafeSsl } : undefined };
+    const query: ScaledObjectRef = {
+      name: trigger.owner,
+      namespace: trigger.namespace,
+      scalerMetadata: trigger.metadata,
+    };
+    return { endpoint, query };
+  },
+
+  async connect(endpoint, { lookup }) {
+    const { ExternalScalerClient } = await import("./client.js");
+    return new ExternalScalerClient(endpoint, lookup);
+  },
+  read,
+  close: (client) => client.close(),
+});
+
+export const externalPush: typeof external = {
+  ...external,
+  type: "external-push",
+  subscribe: (client, object, context) => client.streamIsActive(object, context),
+};

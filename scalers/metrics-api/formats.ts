@@ -1,0 +1,55 @@
+import { MetricError, misconfigured, toMetricValue } from "../contract/index.js";
+import { parseJson } from "../support/http.js";
+import { parseQuantity } from "../support/quantity.js";
+import { findSample, parseSelector, type Selector } from "./exposition.js";
+import { follow, parseJsonPath, parseYamlPath, type Step } from "./path.js";
+
+export const FORMATS = ["json", "yaml", "prometheus"] as const;
+
+const MAX_LOCATION_LENGTH = 1_024;
+// Parsing YAML is far slower than JSON, and blocks every other read meanwhile.
+const MAX_YAML_BYTES = 64 * 1024;
+
+export type Location = { written: string } & (
+  { format: "json" | "yaml"; path: Step[] } | { format: "prometheus"; selector: Selector }
+);
+
+export function parseLocation(format: (typeof FORMATS)[number], written: string): Location {
+  if (written.length > MAX_LOCATION_LENGTH) {
+    throw misconfigured(`valueLocation is longer than ${MAX_LOCATION_LENGTH} characters`);
+  }
+  if (format === "prometheus") return { written, format, selector: parseSelector(written) };
+  return { written, format, path: format === "json" ? parseJsonPath(written) : parseYamlPath(written) };
+}
+
+async function parseYaml(url: URL, body: string): Promise<unknown> {
+  if (Buffer.byteLength(body) > MAX_YAML_BYTES) {
+    throw new MetricError(
+      "RESOURCE_EXHAUSTED",
+      `the YAML from ${url.host} is larger than the limit of ${MAX_YAML_BYTES / 1024} KiB; serve JSON`,
+    );
+  }
+  const { parse } = await import("yaml");
+  try {
+    // Checking for repeated keys takes quadratic time.
+    return parse(body, { logLevel: "error", merge: true, uniqueKeys: false });
+  } catch {
+    throw misconfigured(`${url.host} did not answer with YAML; check the address and its path`);
+  }
+}
+
+async function find(location: Location, url: URL, body: string): Promise<unknown> {
+  if (location.format === "prometheus") return findSample(location.selector, body);
+  const found = follow(
+    location.path,
+    location.format === "json" ? parseJson(url, body) : await parseYaml(url, body),
+  );
+  return typeof found === "string" ? (parseQuantity(found.trim()) ?? NaN) : found;
+}
+
+export async function valueIn(location: Location, url: URL, body: string): Promise<number> {
+  const found = await find(location, url, body);
+  if (found === undefined)
+    throw misconfigured(`the answer from ${url.host} has nothing at ${location.written}`);
+  return toMetricValue(found, `the value at ${location.written}`);
+}

@@ -1,0 +1,91 @@
+// Takes a trigger's `host` and login apart.
+import { misconfigured, type TriggerContext } from "../contract/index.js";
+import { type Address, withoutBrackets } from "../support/address.js";
+import { type AzureIdentity, azureIdentityOf } from "../support/azure-identity.js";
+import { brokerTls } from "../support/broker-tls.js";
+import type { TlsSettings } from "../support/tls.js";
+import type { RabbitValues } from "./parameters.js";
+
+interface Login {
+  username: string;
+  password: string;
+}
+
+export interface AmqpEndpoint extends Address {
+  protocol: "amqp";
+  vhost: string;
+  login?: Login;
+  tls?: TlsSettings;
+}
+
+export interface ManagementEndpoint {
+  protocol: "http";
+  /** Has no login and no trailing slash. */
+  base: string;
+  vhost: string;
+  login?: Login;
+  tls?: TlsSettings;
+  azure?: { identity: AzureIdentity; scope: string };
+}
+
+const ESCAPING = "percent-encode any of / ? # @ % in its user, password and vhost";
+
+function parseHost(host: string): URL {
+  const url = /^(amqp|http)s?:\/\//i.test(host) ? URL.parse(host) : null;
+  // An @ further on means that a password was cut short, and its pieces would be shown as the host and vhost.
+  if (url?.hostname && !(url.pathname + url.search + url.hash).includes("@")) return url;
+  throw misconfigured(`host must be an amqp, amqps, http or https URL; ${ESCAPING}`);
+}
+
+function decoded(part: string): string {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    throw misconfigured(`host has a stray %; ${ESCAPING}`);
+  }
+}
+
+function loginOf({ username, password }: RabbitValues, url: URL): Login | undefined {
+  if (username !== undefined && password !== undefined) return { username, password };
+  if (username !== undefined || password !== undefined) {
+    throw misconfigured("username and password must be set together");
+  }
+  if (url.username === "" && url.password === "") return undefined;
+  return { username: decoded(url.username), password: decoded(url.password) };
+}
+
+function azureOf(resource: string | undefined, trigger: TriggerContext): ManagementEndpoint["azure"] {
+  if (resource === undefined) return undefined;
+  const identity = azureIdentityOf(trigger);
+  if (!identity) throw misconfigured("workloadIdentityResource needs podIdentity azure-workload");
+  return {
+    identity,
+    scope: resource.endsWith(".default") ? resource : `${resource.replace(/\/$/, "")}/.default`,
+  };
+}
+
+export function endpointOf(values: RabbitValues, trigger: TriggerContext): AmqpEndpoint | ManagementEndpoint {
+  const url = parseHost(values.host);
+  trigger.requireHost(url.hostname);
+  const protocol = url.protocol.startsWith("amqp") ? "amqp" : "http";
+  const secure = url.protocol.endsWith("s:");
+  if (values.protocol !== "auto" && values.protocol !== protocol) {
+    throw misconfigured(`protocol is ${values.protocol}, but host starts with ${url.protocol}//`);
+  }
+  if (values.tls === "enable" && !secure) {
+    throw misconfigured(`tls is enable, so host must start with ${protocol}s://`);
+  }
+
+  const vhostAt = protocol === "amqp" ? 0 : url.pathname.lastIndexOf("/");
+  const common = {
+    vhost: values.vhostName ?? (decoded(url.pathname.slice(vhostAt + 1)) || "/"),
+    login: loginOf(values, url),
+    tls: secure ? brokerTls(values) : undefined,
+  };
+  if (protocol === "amqp") {
+    const port = Number(url.port || (secure ? 5671 : 5672));
+    return { protocol, host: withoutBrackets(url.hostname), port, ...common };
+  }
+  const base = url.origin + url.pathname.slice(0, vhostAt).replace(/\/$/, "");
+  return { protocol, base, ...common, azure: azureOf(values.workloadIdentityResource, trigger) };
+}
