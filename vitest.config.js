@@ -20,7 +20,7 @@ export default defineConfig({
       project("e2e", {
         testTimeout: 180_000,
         hookTimeout: 180_000,
-        globalSetup: ["test/lab/install.ts"],
+        globalSetup: ["test/lab/install.ts", "test/lab/bundle.ts"],
         sequence: { groupOrder: 2 },
       }),
     ],
