@@ -8,7 +8,7 @@ import { metricsApi } from "./metrics-api/index.js";
 import { postgresql } from "./postgresql/index.js";
 import { prometheus } from "./prometheus.js";
 import { rabbitmq } from "./rabbitmq/index.js";
-import { redis } from "./redis.js";
+import { redis } from "./redis/index.js";
 
 export const builtInScalers: readonly Scaler[] = [
   awsSqsQueue,

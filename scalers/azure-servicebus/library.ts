@@ -1,2 +1,2 @@
-// Importing through this file lets the bundler drop the library's AMQP client.
+// In the bundle, `import()` of a CommonJS package has no named exports. Of this file, it does.
 export { ServiceBusAdministrationClient } from "@azure/service-bus";

@@ -29,7 +29,7 @@ async function parseYaml(url: URL, body: string): Promise<unknown> {
       `the YAML from ${url.host} is larger than the limit of ${MAX_YAML_BYTES / 1024} KiB; serve JSON`,
     );
   }
-  const { parse } = await import("yaml");
+  const { parse } = await import("./library.js");
   try {
     // Checking for repeated keys takes quadratic time.
     return parse(body, { logLevel: "error", merge: true, uniqueKeys: false });

@@ -14,7 +14,7 @@ const QUEUE_REFUSALS = new Map([
 ]);
 
 export async function connectAmqp(endpoint: AmqpEndpoint, lookup: LookupFunction): Promise<Broker> {
-  const { connect, credentials } = await import("amqplib");
+  const { connect, credentials } = await import("./library.js");
   const { host, port, vhost, login, tls } = endpoint;
   const address = formatAddress(endpoint);
   const broken = (error: unknown): MetricError => connectionError(address, "AMQP", error);

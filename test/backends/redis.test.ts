@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
-import { redis } from "../../scalers/redis.js";
+import { redis } from "../../scalers/redis/index.js";
 import { clientCertificate, createAuthority, serverCertificate } from "../lab/certificates.js";
 import { startRedis } from "../lab/redis.js";
 import { open, readValue } from "../lab/triggers.js";

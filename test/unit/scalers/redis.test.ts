@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
-import { redis } from "../../../scalers/redis.js";
+import { redis } from "../../../scalers/redis/index.js";
 import { formatAddress, parseAddress } from "../../../scalers/support/address.js";
 import { metricNameOf, readValue } from "../../lab/triggers.js";
 

@@ -6,7 +6,7 @@ import { external, externalPush } from "../../../scalers/external/index.js";
 import { kubernetesWorkload } from "../../../scalers/kubernetes-workload.js";
 import { metricsApi } from "../../../scalers/metrics-api/index.js";
 import { rabbitmq } from "../../../scalers/rabbitmq/index.js";
-import { redis } from "../../../scalers/redis.js";
+import { redis } from "../../../scalers/redis/index.js";
 
 const rabbitOver = (scheme) => ({
   scaler: rabbitmq,

@@ -10,18 +10,18 @@ import {
   text,
   toMetricValue,
   type Values,
-} from "./contract/index.js";
+} from "../contract/index.js";
 import {
   type Address,
   formatAddress,
   parseAddress,
   serverNameOf,
   withoutBrackets,
-} from "./support/address.js";
-import { brokerTls, brokerTlsParameters } from "./support/broker-tls.js";
-import { responseTooLarge } from "./support/http.js";
-import { connectionError, Redialer } from "./support/redialer.js";
-import { tlsOptions, type TlsSettings } from "./support/tls.js";
+} from "../support/address.js";
+import { brokerTls, brokerTlsParameters } from "../support/broker-tls.js";
+import { responseTooLarge } from "../support/http.js";
+import { connectionError, Redialer } from "../support/redialer.js";
+import { tlsOptions, type TlsSettings } from "../support/tls.js";
 
 const SIZE_COMMANDS = new Map([
   ["list", "LLEN"],
@@ -94,7 +94,7 @@ function addressOf({ address = [], host = [], port = [] }: Values<typeof paramet
 }
 
 async function connect(endpoint: Endpoint, lookup: LookupFunction): Promise<Redialer<Send>> {
-  const { createClient, ErrorReply } = await import("@redis/client");
+  const { createClient, ErrorReply } = await import("./library.js");
   const { host, port, database, username, password } = endpoint;
   const address = formatAddress(endpoint);
   const secure = endpoint.tls && {

@@ -1,0 +1,76 @@
+// A library that loads from node_modules may still break in the bundle, and only on its scaler's first read.
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { build } from "esbuild";
+import { expect, onTestFinished, test } from "vitest";
+import { startExternalScaler } from "../../lab/external-scaler.js";
+import { freePort, scratchFolder } from "../../lab/processes.js";
+import { startEntra, startServiceBus } from "../../lab/service-bus.js";
+
+const READER = `
+  import { openTrigger } from "./scalers/contract/harness.js";
+  import { builtInScalers } from "./scalers/index.js";
+  for (const [type, trigger] of JSON.parse(process.argv[2])) {
+    const open = await openTrigger(builtInScalers.find((scaler) => scaler.type === type), trigger);
+    console.log(await open.read({ timeoutMs: 20000 }).then(({ samples }) => String(samples[0].value), (error) => error.message));
+    await open.close();
+  }`;
+
+test("each library works from a split bundle, and lets the process end", { timeout: 90_000 }, async () => {
+  const outdir = scratchFolder("scalers");
+  await build({
+    stdin: { contents: READER, resolveDir: join(import.meta.dirname, "../../..") },
+    outdir,
+    outExtension: { ".js": ".mjs" },
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    external: ["pg-native"],
+    banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
+  });
+
+  const [grpc, entra] = [await startExternalScaler(), await startEntra()];
+  const bus = await startServiceBus({ entra });
+  const web = createServer((_request, response) => response.end("n: 3"));
+  await once(web.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void [grpc.stop(), entra.stop(), bus.stop(), web.close()]);
+  grpc.metrics.jobs.value = 1;
+  bus.queues.orders = 2;
+  const closed = `127.0.0.1:${await freePort()}`;
+  const refused = `cannot read from ${closed}: ECONNREFUSED`;
+  const identity = { podIdentity: { provider: "azure-workload" }, permissions: { podIdentity: true } };
+
+  const reads = [
+    ["external", { metadata: { scalerAddress: grpc.address } }, "1"],
+    [
+      "azure-servicebus",
+      { ...identity, metadata: { ...bus.location, queueName: "o.*", useRegex: "true" } },
+      "2",
+    ],
+    [
+      "metrics-api",
+      { metadata: { url: `http://127.0.0.1:${web.address().port}`, format: "yaml", valueLocation: "n" } },
+      "3",
+    ],
+    [
+      "cron",
+      { metadata: { timezone: "UTC", start: "0 0 1 1 *", end: "* * * * *", desiredReplicas: "4" } },
+      "4",
+    ],
+    ["rabbitmq", { metadata: { host: `amqp://${closed}`, queueName: "q" } }, refused],
+    ["redis", { metadata: { address: closed, listName: "l" } }, refused],
+  ];
+  const { stdout } = await promisify(execFile)(
+    process.execPath,
+    [join(outdir, "stdin.mjs"), JSON.stringify(reads)],
+    {
+      env: { ...process.env, ...entra.env },
+      timeout: 60_000,
+    },
+  );
+  expect(stdout.trim().split("\n")).toEqual(reads.map(([, , expected]) => expected));
+});
