@@ -11,9 +11,8 @@ import { PLAIN_JSON } from "./content.js";
 import { type ApiOptions, createApp } from "./routes.js";
 import { StatusError } from "./status.js";
 
-export const MAX_CONNECTIONS = 2_048;
+const CLIENT_LIMITS = { maxConnections: 2_048, slowClientMs: 5_000 };
 const MAX_HEADER_KIB = 64;
-const SLOW_CLIENT_MS = 5_000;
 // Longer than the aggregator's 90 s, so that it never reuses a connection just as this end closes it.
 const IDLE_MS = 120_000;
 const IDLE_SWEEP_MS = 100;
@@ -31,23 +30,23 @@ export class ApiServer {
   readonly #server: http.Server;
   readonly #sockets = new Set<Socket>();
 
-  constructor(options: ApiOptions) {
+  constructor(options: ApiOptions, { maxConnections, slowClientMs } = CLIENT_LIMITS) {
     const { log } = options.telemetry;
     const app = (this.#app = createApp(options));
     const settings = {
       ...messageClassesOf(app),
       maxHeaderSize: MAX_HEADER_KIB * 1024,
-      headersTimeout: SLOW_CLIENT_MS,
-      requestTimeout: SLOW_CLIENT_MS,
-      connectionsCheckingInterval: 1_000,
+      headersTimeout: slowClientMs,
+      requestTimeout: slowClientMs,
+      connectionsCheckingInterval: slowClientMs / 5,
       keepAliveTimeout: IDLE_MS,
       requireHostHeader: false,
     };
-    const handshake = { requestCert: true, rejectUnauthorized: false, handshakeTimeout: SLOW_CLIENT_MS };
+    const handshake = { requestCert: true, rejectUnauthorized: false, handshakeTimeout: slowClientMs };
     const server = (this.#server = options.access
       ? https.createServer({ ...settings, ...handshake, ...TLS_CONTEXT }, app)
       : http.createServer(settings, app));
-    server.maxConnections = MAX_CONNECTIONS;
+    server.maxConnections = maxConnections;
     // The size limit is enough. A count would silently drop the groups of a user who has many.
     server.maxHeadersCount = 0;
     server.timeout = IDLE_MS;
@@ -59,7 +58,7 @@ export class ApiServer {
       .on("secureConnection", track)
       .on("checkExpectation", app)
       .on("clientError", refuseClient)
-      .on("drop", () => log.warn({ limit: MAX_CONNECTIONS }, "refusing connections past the limit"))
+      .on("drop", () => log.warn({ limit: maxConnections }, "refusing connections past the limit"))
       // Unheard, a failed accept would end the process. `listen` reports its own failure.
       .on("error", ({ message }) => server.listening && log.warn({ cause: message }, "cannot accept"));
   }
@@ -126,7 +125,7 @@ function statusOfClientError(code = ""): StatusError | undefined {
     return new StatusError(431, `the URL and headers are larger than the limit of ${MAX_HEADER_KIB} KiB`);
   }
   if (code === "ERR_HTTP_REQUEST_TIMEOUT") {
-    return new StatusError(408, `the request did not arrive within ${SLOW_CLIENT_MS / 1000} s`);
+    return new StatusError(408, "the request took too long to arrive");
   }
   return code.startsWith("HPE_") ? new StatusError(400, "the request is not valid HTTP/1.1") : undefined;
 }

@@ -1,0 +1,137 @@
+import { generateKeyPairSync } from "node:crypto";
+import { once } from "node:events";
+import net from "node:net";
+import tls from "node:tls";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { ApiServer } from "../../../src/api/server.js";
+import { createAuthority, serverCertificate } from "../../lab/certificates.js";
+import { manualTelemetry, ORDERS, ordersService, startApi } from "./fixtures.js";
+import { bearer, clusterCa, serving, soon, startGuardedApi } from "./guarded-api.js";
+
+const QUERY = `GET ${ORDERS} HTTP/1.1\r\nHost: localhost\r\n\r\n`;
+
+async function dial(port, secure = false) {
+  const address = { host: "127.0.0.1", port };
+  const socket = secure ? tls.connect({ ...address, ca: clusterCa.cert }) : net.connect(address);
+  const connection = { socket, received: "" };
+  connection.ended = new Promise((resolve) => socket.on("close", () => resolve(connection.received)));
+  socket.on("error", () => {}).on("data", (chunk) => (connection.received += chunk));
+  await once(socket, secure ? "secureConnect" : "connect");
+  return connection;
+}
+
+/** Its queries wait in `waiting` until each is called. */
+function stalledService() {
+  const waiting = [];
+  const getMetric = (query) =>
+    new Promise((resolve) => waiting.push(() => resolve(ordersService.getMetric(query))));
+  return { waiting, getMetric };
+}
+
+describe("the serving certificate", () => {
+  test("changes for new connections, while open ones go on", async () => {
+    const { server, status } = await startGuardedApi();
+    const caller = bearer("token-of-alice");
+    expect(await status(caller)).toBe(200);
+    const nextCa = await createAuthority("next-ca");
+    server.setCertificate(await serverCertificate(nextCa));
+    expect(await status(caller)).toBe(200);
+    expect(await status({ ...caller, ca: nextCa.cert, agent: false })).toBe(200);
+    await expect(status({ ...caller, agent: false })).rejects.toThrow(/certificate/);
+  });
+
+  test("stays when the new pair is bad", async () => {
+    const { server, status } = await startGuardedApi();
+    const otherType = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
+    for (const change of [
+      { key: clusterCa.key },
+      { key: otherType },
+      { cert: "", key: "" },
+      { cert: "text" },
+    ]) {
+      expect(() => server.setCertificate({ ...serving, ...change })).toThrow();
+      expect(await status({ ...bearer("token-of-alice"), agent: false })).toBe(200);
+    }
+  });
+});
+
+describe("clients", () => {
+  test("that stall before, in or after the handshake are cut off, but idle ones are not", async () => {
+    const { port } = await startGuardedApi({ limits: { maxConnections: 9, slowClientMs: 1_000 } });
+    const [silent, dripping, idle] = await Promise.all([dial(port), dial(port, true), dial(port, true)]);
+    idle.socket.write(QUERY);
+    dripping.socket.write("GET /apis HTTP/1.1\r\nX-Slow: ");
+    const drip = setInterval(() => dripping.socket.write("x"), 170);
+    onTestFinished(() => clearInterval(drip));
+    expect(await silent.ended).toBe("");
+    expect(await dripping.ended).toMatch(/^HTTP\/1.1 408 .*"kind":"Status"/s);
+    idle.socket.write(QUERY);
+    await soon("the idle connection has both answers", () => idle.received.match(/HTTP\/1.1/g).length === 2);
+  });
+
+  test("that do not speak HTTP get a Status", async () => {
+    const { socket, ended } = await dial((await startApi()).port);
+    socket.write("hello\r\n\r\n");
+    expect(await ended).toMatch(/^HTTP\/1.1 400 .*"reason":"BadRequest"/s);
+  });
+
+  test("past the connection limit are dropped, and the others are served", async () => {
+    const { port, telemetry } = await startApi({ limits: { maxConnections: 2, slowClientMs: 30_000 } });
+    const open = [await dial(port), await dial(port)];
+    expect(await (await dial(port)).ended).toBe("");
+    for (const { socket } of open) socket.write(QUERY);
+    await soon("both are answered", () => open.every(({ received }) => received.includes("200 OK")));
+    expect(telemetry.lines.join()).toContain("past the limit");
+  });
+});
+
+describe("shutting down", () => {
+  test("a drain keeps accepting, and ends each connection with its answer", async () => {
+    const service = stalledService();
+    const { server, port } = await startApi({ service });
+    const earlier = await dial(port);
+    earlier.socket.write(QUERY);
+    await soon("the first query has arrived", () => service.waiting.length === 1);
+    await server.drain();
+    const later = await dial(port);
+    later.socket.write(QUERY);
+    await soon("the second query has arrived", () => service.waiting.length === 2);
+    for (const answer of service.waiting) answer();
+    for (const { ended } of [earlier, later])
+      expect(await ended).toMatch(/200 OK.*Connection: close.*"items"/s);
+  });
+
+  test("a close answers what is in flight or on its way, and ends idle connections", async () => {
+    const service = stalledService();
+    const { server, port } = await startApi({ service });
+    const [busy, reused, idle] = await Promise.all([dial(port), dial(port), dial(port)]);
+    for (const { socket } of [reused, idle]) socket.write("GET /absent HTTP/1.1\r\n\r\n");
+    busy.socket.write(QUERY);
+    await soon("all have arrived", () => [reused.received, idle.received, service.waiting[0]].every(Boolean));
+
+    reused.socket.write(QUERY);
+    const closed = server.close(60_000);
+    await idle.ended;
+    await expect(dial(port)).rejects.toThrow(/ECONNREFUSED/);
+    for (const answer of service.waiting) answer();
+    for (const { ended } of [busy, reused]) expect(await ended).toContain("200 OK");
+    await closed;
+  });
+
+  test("a close gives up after its grace, also on a handshake", async () => {
+    const service = stalledService();
+    const { server, port, status } = await startGuardedApi({ service });
+    const handshake = await dial(port);
+    const query = status(bearer("token-of-alice")).catch((error) => error.code);
+    await soon("the query has arrived", () => service.waiting.length === 1);
+    await server.close(10);
+    expect([await query, await handshake.ended]).toEqual(["ECONNRESET", ""]);
+  });
+});
+
+test("a port in use rejects listen", async () => {
+  const { port } = await startApi();
+  const second = new ApiServer({ service: ordersService, telemetry: manualTelemetry() });
+  await expect(second.listen({ host: "127.0.0.1", port })).rejects.toThrow(/EADDRINUSE/);
+  await second.close(0);
+});

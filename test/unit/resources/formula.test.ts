@@ -1,0 +1,188 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { compileFormula } from "../../../src/resources/formula.js";
+
+const SEEDED = { seed: 20_260_102, numRuns: 1_000 };
+const VALUES = { a: 3, b: 2_000, zero: 0, down: null, "my-queue": 7, order: 1, notes: 2, count: 4, this: 5 };
+
+const compile = (text) => compileFormula(text, Object.keys(VALUES));
+const refusal = (message) =>
+  expect.objectContaining({ code: "FAILED_PRECONDITION", message: expect.stringMatching(message) });
+
+test.each([
+  ["(a + b)/2", 1001.5],
+  ["a > 2 ? a + b : 1", 2003],
+  ["a > 5 ? 1 : b > 5 ? (zero > 0 ? 2 : 3) : 4", 3],
+  ["max(a, b/1000)", 3],
+  ["min([a, b], 5) + sum([a, 1]) + mean(a, 5)", 11],
+  ["count([a,b,zero], {# > 1}) > 1 ? 5 : 0", 5],
+  ["count([a, down], # != nil)", 1],
+  ["sum([])", 0],
+  ["down ?? a ?? 8", 3],
+  ["zero ?? 8", 0],
+  ["down ?? down", null],
+  ["(down ?? 1) + 2 * down ?? 4", 9],
+  ["down == nil ? 1 : down", 1],
+  ["-down ?? down ?? 2 + 5", 3],
+  ["2 ** down ?? 3", 8],
+  ["1 + 2 * 3 - 4 - 1", 2],
+  ["7 / 2", 3.5],
+  ["-7 % a", -1],
+  ["2 ** 3 ^ 2", 512],
+  ["-a ** 2", -9],
+  ["(-a) ** 2", 9],
+  ["2 ** -1 ** 2", 0.5],
+  ["-zero", 0],
+  ["true or true and false ? 1 : 0", 1],
+  ["not true || !false && a == 3 ? 1 : 0", 1],
+  ["not (a > 1) ? 1 : 0", 0],
+  ["1 < a <= 3 ? 1 : 0", 1],
+  ["1 < b < 3 ? 1 : 0", 0],
+  ["zero > 0 and a / zero > 1 ? a / zero : 9", 9],
+  ["round(2.5) - round(-2.5)", 6],
+  ["int(-1.7) + floor(1.7) + ceil(1.2) + abs(-1) + float(a)", 6],
+  ["1_000 + 1e3 + .5", 2000.5],
+  ["order + notes + count + this", 12],
+  ['$env["my-queue"] * 2', 14],
+  ["\uFEFFa\u00A0+\r\n\t1\n", 4],
+])("%j is %s", (text, expected) => {
+  expect(compile(text)(VALUES)).toBe(expected);
+});
+
+test.each([
+  [" ", /empty/],
+  ["ordre + 1", /unknown name "ordre"/],
+  ["oder", /did you mean "order"/],
+  ["constructor", /unknown name "constructor"; the triggers are a, b/],
+  ["my-queue + 1", /\$env\["my-queue"\]/],
+  ["mix(a, b)", /unknown function "mix"; did you mean/],
+  ["toString(a)", /unknown function/],
+  ["a > 1", /must be a number, not a condition/],
+  ["[a]", /not a list/],
+  ["a ? 1 : 0", /\? needs a condition/],
+  ["a > 1 ? 1 : false", /needs a number, not a condition/],
+  ["not a > 1 ? 1 : 0", /not needs a condition/],
+  ["down ?? a + 1", /add parentheses/],
+  ["down ?? a > 1 ? 1 : 0", /add parentheses/],
+  ["max(a b)", /unexpected "b" at character 6/],
+  ["a, b", /one expression/],
+  ["a = 1", /unexpected "="/],
+  ["(a + 1", /expected \)/],
+  ["a +", /expected expression after \+/],
+  ["a.constructor", /not supported/],
+  ["'1'", /quoted text/],
+  ["1e999", /too large/],
+  ["# + 1", /only in the condition/],
+  ["{a}", /braces/],
+  ["sum([a,,b])", /two commas/],
+  ["abs(a, b)", /takes one number/],
+  ["count([a])", /a list and a condition/],
+  ["count([a], {count([b], {# > 1}) > 0})", /another count/],
+])("%j does not compile", (text, message) => {
+  expect(() => compile(text)).toThrow(refusal(message));
+});
+
+test.each([
+  ["length", "1".padEnd(4_097), /limit of 4096/],
+  ["brackets", "(".repeat(4_096), /limit of 64/],
+  ["prefixes", `${"-".repeat(4_095)}1`, /more than 256/],
+  ["sums", `${"1+".repeat(2_047)}1`, /more than 256/],
+  ["powers", `${"1^".repeat(2_047)}1`, /more than 256/],
+  ["defaults", `${"1??".repeat(1_365)}1`, /more than 256/],
+  ["choices", `${"true?1:".repeat(585)}1`, /more than 256/],
+])("a formula past the limit on %s is refused", (_, text, message) => {
+  expect(() => compile(text)).toThrow(refusal(message));
+});
+
+test.each([
+  ["a / zero", /division by zero/],
+  ["a % zero", /division by zero/],
+  ["1.5 % 2", /whole numbers/],
+  ["down + 1", /\+ got nil/],
+  ["down > 1 ? 1 : 0", /> got nil/],
+  ["max([a, down])", /max\(\) got nil/],
+  ["min(b ** b, 1)", /Infinity, which is not a finite number/],
+  ["(-a) ** 0.5", /NaN/],
+  ["mean([])", /not a finite number/],
+])("%j compiles, and fails on these values", (text, message) => {
+  const formula = compile(text);
+  expect(() => formula(VALUES)).toThrow(refusal(message));
+});
+
+test("a value that is missing is nil", () => {
+  expect(compileFormula("toString ?? 1", ["toString"])({})).toBe(1);
+});
+
+// An expression is its value, how tightly it binds, and its text with no more parentheses than it needs.
+const atLeast = (level, { text, binds }) => (binds < level ? `(${text})` : text);
+const infix = (symbol, binds, apply) => (x, y) => {
+  const [left, right] = symbol === "**" ? [binds + 1, binds] : [binds, binds + 1];
+  return {
+    text: `${atLeast(left, x)} ${symbol} ${atLeast(right, y)}`,
+    binds,
+    value: apply(x.value, y.value),
+  };
+};
+const COMBINATIONS = [
+  (x, y) => ({
+    text: `${atLeast(1, x)} < ${atLeast(1, y)} ? ${x.text} : ${y.text}`,
+    binds: 0,
+    value: Math.min(x.value, y.value),
+  }),
+  infix("+", 1, (x, y) => x + y),
+  infix("-", 1, (x, y) => x - y),
+  infix("*", 2, (x, y) => x * y),
+  infix("/", 2, (x, y) => x / y),
+  (x) => ({ text: `-${atLeast(3, x)}`, binds: 3, value: -x.value }),
+  infix("**", 4, (x, y) => x ** y),
+  (x, y) => ({ text: `max(${x.text}, ${y.text})`, binds: 5, value: Math.max(x.value, y.value) }),
+];
+const { expression } = fc.letrec((tie) => ({
+  expression: fc.oneof(
+    { maxDepth: 4 },
+    fc
+      .constantFrom("a", "zero", "2", "0.5")
+      .map((text) => ({ text, binds: 5, value: VALUES[text] ?? Number(text) })),
+    {
+      weight: 4,
+      arbitrary: fc
+        .tuple(fc.constantFrom(...COMBINATIONS), tie("expression"), tie("expression"))
+        .map(([combine, x, y]) => {
+          const made = combine(x, y);
+          return {
+            ...made,
+            value: made.value + 0,
+            fails: !Number.isFinite(made.value) || x.fails || y.fails,
+          };
+        }),
+    },
+  ),
+}));
+
+test("precedence agrees with the tree that a formula was printed from", () => {
+  const sound = expression.filter(({ fails }) => !fails);
+  fc.assert(
+    fc.property(sound, ({ text, value }) => compile(text)(VALUES) === value),
+    SEEDED,
+  );
+});
+
+test("any text gives a finite number, nil or FAILED_PRECONDITION", () => {
+  const words = "a down zero nil true 1 .5 1_0 # ?? ** ?. && not max count $env this".split(" ");
+  const piece = fc.oneof(
+    fc.constantFrom(...words, ..."+-*/%^()[]{},?:<>!.;'\" "),
+    fc.string({ unit: "binary", maxLength: 1 }),
+  );
+  const damaged = fc
+    .tuple(expression, fc.nat(), piece)
+    .map(([{ text }, at, inserted]) => [...text].toSpliced(at % text.length, 1, inserted).join(""));
+  const property = fc.property(fc.oneof(fc.string({ unit: piece }), damaged), (text) => {
+    try {
+      const result = compile(text)(VALUES);
+      return result === null || Number.isFinite(result);
+    } catch (error) {
+      return error.code === "FAILED_PRECONDITION";
+    }
+  });
+  fc.assert(property, { ...SEEDED, numRuns: 4_000 });
+});
