@@ -45,6 +45,7 @@ spec:
       containers:
         - name: plimsoll
           image: plimsoll
+          imagePullPolicy: IfNotPresent
           args: [serve]
           env:
             - name: PLIMSOLL_NAMESPACE

@@ -81,10 +81,6 @@ rules:
     resources: [leases]
     resourceNames: [operator.keda.sh]
     verbs: [list, watch]
-  - apiGroups: [apiregistration.k8s.io]
-    resources: [apiservices]
-    resourceNames: [v1beta1.external.metrics.k8s.io]
-    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -129,34 +125,101 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: plimsoll
+  name: plimsoll-leader
   namespace: plimsoll
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
-  # The CA, and what ClusterTriggerAuthentications refer to.
-  - apiGroups: [""]
-    resources: [secrets, configmaps]
-    verbs: [get, list, watch]
-  # RBAC cannot limit a create to one name.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [create]
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [plimsoll-ca]
-    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: plimsoll
+  name: plimsoll-leader
   namespace: plimsoll
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
-  name: plimsoll
+  name: plimsoll-leader
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: plimsoll
+---
+# What ClusterTriggerAuthentications refer to.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: plimsoll-cluster-objects
+  namespace: plimsoll
+rules:
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: plimsoll-cluster-objects
+  namespace: plimsoll
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: plimsoll-cluster-objects
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: plimsoll
+---
+# This role and the next are not needed with mounted certificates.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: plimsoll-ca
+  namespace: plimsoll
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [plimsoll-ca]
+    verbs: [get, list, watch, patch]
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: plimsoll-ca
+  namespace: plimsoll
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: plimsoll-ca
+subjects:
+  - kind: ServiceAccount
+    name: plimsoll
+    namespace: plimsoll
+---
+# Keeps the APIService's caBundle right.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: plimsoll-ca-bundle
+rules:
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1beta1.external.metrics.k8s.io]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: plimsoll-ca-bundle
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: plimsoll-ca-bundle
 subjects:
   - kind: ServiceAccount
     name: plimsoll

@@ -1,0 +1,75 @@
+{{/* Names are fixed, because a cluster has room for one external metrics APIService. */}}
+{{- define "plimsoll.labels" -}}
+app.kubernetes.io/name: plimsoll
+{{- end }}
+
+{{- define "plimsoll.metadata" -}}
+name: plimsoll
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "plimsoll.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* The Secret with a mounted certificate, or nothing when Plimsoll makes its own. */}}
+{{- define "plimsoll.tlsSecret" -}}
+{{- if and .Values.tls.certManager.enabled .Values.tls.secretName }}
+{{- fail "set tls.certManager.enabled or tls.secretName, not both" }}
+{{- end }}
+{{- ternary "plimsoll-tls" .Values.tls.secretName .Values.tls.certManager.enabled }}
+{{- end }}
+
+{{- define "plimsoll.image" -}}
+{{- with .Values.image }}
+{{- if .digest }}{{ .repository }}@{{ .digest }}
+{{- else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion | toJson | trimAll "\"" }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Only what differs from the flags' defaults. */}}
+{{- define "plimsoll.args" -}}
+- serve
+{{- with .Values.watchNamespaces }}
+- --watch-namespace={{ join "," . }}
+{{- end }}
+{{- with .Values.clusterObjectNamespace }}
+- --cluster-object-namespace={{ . }}
+{{- end }}
+{{- with .Values.allowPodIdentity }}
+- --allow-pod-identity={{ join "," . }}
+{{- end }}
+{{- if not .Values.controllers }}
+- --no-controllers
+{{- end }}
+{{- if .Values.dryRun }}
+- --dry-run
+{{- end }}
+{{- if ne .Values.logLevel "info" }}
+- --log-level={{ .Values.logLevel }}
+{{- end }}
+{{- if ne (int .Values.ports.https) 6443 }}
+- --secure-port={{ .Values.ports.https }}
+{{- end }}
+{{- if ne (int .Values.ports.metrics) 8080 }}
+- --health-port={{ .Values.ports.metrics }}
+{{- end }}
+{{- if include "plimsoll.tlsSecret" . }}
+- --tls-cert-file=/etc/plimsoll/tls/tls.crt
+- --tls-private-key-file=/etc/plimsoll/tls/tls.key
+{{- end }}
+{{- with .Values.forward }}
+{{- if .to }}
+- --forward-to={{ .to }}
+- --forward-ca-file=/etc/plimsoll/forward/ca.crt
+{{- with .serverName }}
+- --forward-server-name={{ . }}
+{{- end }}
+{{- with .tokenFile }}
+- --forward-token-file={{ . }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range .Values.extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end }}

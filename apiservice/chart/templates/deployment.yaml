@@ -1,0 +1,108 @@
+{{- $volumes := .Values.extraVolumes }}
+{{- $mounts := .Values.extraVolumeMounts }}
+{{- with include "plimsoll.tlsSecret" . }}
+{{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" .)) }}
+{{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/etc/plimsoll/tls" "readOnly" true) }}
+{{- end }}
+{{- if .Values.forward.to }}
+{{- $volumes = append $volumes (dict "name" "forward" "configMap" (dict "name" "plimsoll-forward-ca")) }}
+{{- $mounts = append $mounts (dict "name" "forward" "mountPath" "/etc/plimsoll/forward" "readOnly" true) }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "plimsoll.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate:
+      {{- /* On the host's network a new pod needs a node with free ports, and there may be none until one stops. */}}
+      maxUnavailable: {{ ternary 1 0 .Values.hostNetwork }}
+      maxSurge: 1
+  selector:
+    matchLabels:
+      {{- include "plimsoll.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "plimsoll.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: plimsoll
+      {{- /* A Service named plimsoll would otherwise set PLIMSOLL_PORT and others, which are read as flags. */}}
+      enableServiceLinks: false
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- $optional := merge (pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity") (dict "securityContext" .Values.podSecurityContext "volumes" $volumes) }}
+      {{- range $field, $value := $optional }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "plimsoll.labels" $ | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: plimsoll
+          image: {{ include "plimsoll.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            {{- include "plimsoll.args" . | nindent 12 }}
+          env:
+            - name: PLIMSOLL_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: https
+              containerPort: {{ .Values.ports.https }}
+            - name: metrics
+              containerPort: {{ .Values.ports.metrics }}
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 5
+          livenessProbe:
+            httpGet:
+              path: /livez
+              port: metrics
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          {{- with $mounts }}
+          volumeMounts:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}

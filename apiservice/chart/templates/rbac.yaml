@@ -1,0 +1,39 @@
+{{- $own := .Release.Namespace -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "plimsoll.metadata" . | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+
+{{- include "plimsoll.role" (dict "root" $ "name" "plimsoll-workloads") }}
+{{- range .Values.watchNamespaces | default (list "") }}
+{{- include "plimsoll.binding" (dict "root" $ "name" "plimsoll-workloads" "namespace" . "roleKind" "ClusterRole") }}
+{{- end }}
+
+{{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-cluster") }}
+{{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-leader" "namespace" $own) }}
+{{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-cluster-objects" "namespace" (.Values.clusterObjectNamespace | default $own)) }}
+{{- include "plimsoll.binding" (dict "root" $ "name" "plimsoll-auth-delegator" "roleName" "system:auth-delegator") }}
+{{- include "plimsoll.binding" (dict "root" $ "name" "plimsoll-auth-reader" "namespace" "kube-system" "roleName" "extension-apiserver-authentication-reader") }}
+
+{{- if not (include "plimsoll.tlsSecret" .) }}
+{{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-ca" "namespace" $own) }}
+{{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-ca-bundle") }}
+{{- end }}
+
+{{- /* The other adapter authorizes a forwarded query as Plimsoll's own. */}}
+{{- if .Values.forward.to }}
+{{- $rule := dict "apiGroups" (list "external.metrics.k8s.io") "resources" (list "*") "verbs" (list "list") }}
+{{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-forward" "rules" (list $rule)) }}
+{{- end }}
+
+{{- range .Values.boundServiceAccounts }}
+{{- $rule := dict "apiGroups" (list "") "resources" (list "serviceaccounts/token") "resourceNames" (list .name) "verbs" (list "create") }}
+{{- include "plimsoll.grant" (dict "root" $ "name" (print "plimsoll-token-" .name) "namespace" .namespace "rules" (list $rule)) }}
+{{- end }}
+
+{{- include "plimsoll.role" (dict "root" $ "name" "plimsoll-view" "labels" (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) }}
+{{- include "plimsoll.role" (dict "root" $ "name" "plimsoll-edit") }}

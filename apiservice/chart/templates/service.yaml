@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "plimsoll.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "plimsoll.labels" . | nindent 4 }}
+  ports:
+    - name: https
+      port: {{ .Values.service.port }}
+      targetPort: https
+    - name: metrics
+      port: 8080
+      targetPort: metrics

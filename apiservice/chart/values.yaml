@@ -1,0 +1,94 @@
+# docs/install.md explains each value.
+image:
+  repository: plimsoll
+  # The default is the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+
+# Empty watches the whole cluster. A list also limits RBAC to those namespaces.
+watchNamespaces: []
+# Where ClusterTriggerAuthentications find their Secrets. The default is the release's namespace.
+clusterObjectNamespace: ""
+# Namespaces whose definitions may use the pod's cloud identity, or ["*"].
+allowPodIdentity: []
+# ServiceAccounts that boundServiceAccountToken may use, as {namespace, name}.
+boundServiceAccounts: []
+controllers: true
+dryRun: false
+logLevel: info
+
+crds:
+  plimsoll: true
+  # Turn off while KEDA's own chart owns them.
+  keda: true
+
+apiService:
+  enabled: true
+
+serviceAccount:
+  # Such as eks.amazonaws.com/role-arn, for IRSA.
+  annotations: {}
+
+# With neither certManager nor secretName, Plimsoll makes its own certificates.
+tls:
+  certManager:
+    enabled: false
+    # The default is a CA made for this release.
+    issuerRef: {}
+  # A kubernetes.io/tls Secret of yours, and the PEM of its CA.
+  secretName: ""
+  caBundle: ""
+
+# Another adapter, for the metrics that Plimsoll does not define.
+forward:
+  to: ""
+  # The PEM of the adapter's CA.
+  caBundle: ""
+  serverName: ""
+  tokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+
+hostNetwork: false
+ports:
+  https: 6443
+  metrics: 8080
+service:
+  port: 443
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+podDisruptionBudget:
+  enabled: true
+
+# Set runAsUser, runAsGroup and fsGroup to null where the platform assigns them, as OpenShift does.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  fsGroup: 1000
+  seccompProfile:
+    type: RuntimeDefault
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,175 @@
+// The chart as the real Helm renders it, beside the manifests as the real kustomize does.
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { parseManifests, run, shippedManifests } from "../lab/cluster.js";
+import { scratchFolder } from "../lab/processes.js";
+
+async function render(values = {}, namespace = "plimsoll") {
+  const file = join(scratchFolder("values"), "values.json");
+  writeFileSync(file, JSON.stringify(values));
+  const { stdout } = await run("helm", [
+    "template",
+    "plimsoll",
+    "apiservice/chart",
+    "-n",
+    namespace,
+    "-f",
+    file,
+  ]);
+  return byName(parseManifests(stdout));
+}
+
+const byName = (objects) =>
+  Object.fromEntries(
+    objects.map((object) => [
+      [object.kind, object.metadata.namespace, object.metadata.name].filter(Boolean).join("/"),
+      object,
+    ]),
+  );
+const podOf = (objects) => objects["Deployment/plimsoll/plimsoll"].spec.template.spec;
+const named = (objects, pattern) =>
+  Object.keys(objects)
+    .filter((name) => pattern.test(name))
+    .sort();
+const API_SERVICE = "APIService/v1beta1.external.metrics.k8s.io";
+
+test("by default the chart installs what kustomize does, but for the namespace", async () => {
+  const [chart, manifests] = [await render(), byName(await shippedManifests())];
+  delete manifests["Namespace/plimsoll"];
+  for (const name of named(manifests, /^CustomResourceDefinition/))
+    manifests[name].metadata.annotations = { "helm.sh/resource-policy": "keep" };
+  expect(chart).toEqual(manifests);
+});
+
+test("the chart and the image have the package's version", async () => {
+  const { version } = JSON.parse(readFileSync("package.json", "utf8"));
+  expect(parse(readFileSync("apiservice/chart/Chart.yaml", "utf8"))).toMatchObject({
+    version,
+    appVersion: version,
+  });
+});
+
+test("helm lint passes", async () => {
+  expect((await run("helm", ["lint", "--strict", "apiservice/chart"])).stdout).toContain("0 chart(s) failed");
+});
+
+test("another namespace leaves no reference to the default one", async () => {
+  const objects = await render({ tls: { certManager: { enabled: true } } }, "scaling");
+  expect(JSON.stringify(objects)).not.toMatch(/"namespace":"plimsoll"|plimsoll\.plimsoll|plimsoll\/plimsoll/);
+  expect(objects[API_SERVICE].spec.service.namespace).toBe("scaling");
+});
+
+test("watchNamespaces binds the workload rules in those namespaces only", async () => {
+  const objects = await render({ watchNamespaces: ["shop", "2024"], clusterObjectNamespace: "keda" });
+  expect(named(objects, /Binding.*(workloads|cluster-objects)/)).toEqual([
+    "RoleBinding/2024/plimsoll-workloads",
+    "RoleBinding/keda/plimsoll-cluster-objects",
+    "RoleBinding/shop/plimsoll-workloads",
+  ]);
+  expect(podOf(objects).containers[0].args).toEqual([
+    "serve",
+    "--watch-namespace=shop,2024",
+    "--cluster-object-namespace=keda",
+  ]);
+});
+
+test("tokens may be made only for the ServiceAccounts listed", async () => {
+  expect(JSON.stringify(await render())).not.toContain("serviceaccounts/token");
+  const objects = await render({ boundServiceAccounts: [{ namespace: "shop", name: "reader" }] });
+  expect(objects["Role/shop/plimsoll-token-reader"].rules).toEqual([
+    { apiGroups: [""], resources: ["serviceaccounts/token"], resourceNames: ["reader"], verbs: ["create"] },
+  ]);
+  expect(objects["RoleBinding/shop/plimsoll-token-reader"].roleRef.kind).toBe("Role");
+});
+
+test("cert-manager's certificate is mounted, and Plimsoll loses its rights to the CA", async () => {
+  const objects = await render({ tls: { certManager: { enabled: true } } });
+  const { secretName, dnsNames } = objects["Certificate/plimsoll/plimsoll"].spec;
+  expect(dnsNames).toEqual(["plimsoll.plimsoll.svc"]);
+  expect(podOf(objects).volumes).toEqual([{ name: "tls", secret: { secretName } }]);
+  const [{ args, volumeMounts }] = podOf(objects).containers;
+  expect(args).toContain(`--tls-cert-file=${volumeMounts[0].mountPath}/tls.crt`);
+  expect(objects[API_SERVICE].metadata.annotations).toEqual({
+    "cert-manager.io/inject-ca-from": "plimsoll/plimsoll",
+  });
+  expect(named(objects, /plimsoll-ca/)).toEqual([]);
+});
+
+test("an issuer of the user's replaces the chart's own", async () => {
+  const issuerRef = { kind: "ClusterIssuer", name: "corporate" };
+  const objects = await render({ tls: { certManager: { enabled: true, issuerRef } } });
+  expect(named(objects, /^(Issuer|Certificate)/)).toEqual(["Certificate/plimsoll/plimsoll"]);
+  expect(objects["Certificate/plimsoll/plimsoll"].spec.issuerRef).toEqual(issuerRef);
+});
+
+test("beside KEDA, the APIService and its CRDs can be left out", async () => {
+  const objects = await render({ apiService: { enabled: false }, crds: { keda: false } });
+  expect(named(objects, /^(APIService|CustomResourceDefinition)/)).toEqual([
+    "CustomResourceDefinition/externalmetrics.plimsoll.dev",
+  ]);
+});
+
+test("the remaining values reach their objects", async () => {
+  const annotations = { "eks.amazonaws.com/role-arn": "arn:aws:iam::123456789012:role/plimsoll" };
+  const objects = await render({
+    image: { repository: "team/plimsoll", tag: 20260101, pullSecrets: ["pull"] },
+    serviceAccount: { annotations },
+    allowPodIdentity: ["*"],
+    hostNetwork: true,
+    ports: { https: 9443, metrics: 9080 },
+    tls: { secretName: "mine", caBundle: "PEM" },
+    forward: { to: "https://adapter.monitoring.svc", caBundle: "one\ntwo\n", tokenFile: "" },
+    serviceMonitor: { enabled: true, labels: { release: "prometheus" } },
+    podSecurityContext: { runAsUser: null },
+    extraArgs: ["--auth-outage-grace=10m"],
+    extraEnv: [{ name: "TZ", value: "UTC" }],
+    extraVolumes: [{ name: "scalers", emptyDir: {} }],
+    extraVolumeMounts: [{ name: "scalers", mountPath: "/scalers" }],
+  });
+  expect(podOf(objects)).toMatchObject({
+    hostNetwork: true,
+    dnsPolicy: "ClusterFirstWithHostNet",
+    imagePullSecrets: [{ name: "pull" }],
+    volumes: [{ name: "scalers" }, { name: "tls" }, { name: "forward" }],
+  });
+  expect(podOf(objects).securityContext).not.toHaveProperty("runAsUser");
+  expect(podOf(objects).containers[0]).toMatchObject({
+    image: "team/plimsoll:20260101",
+    ports: [{ containerPort: 9443 }, { containerPort: 9080 }],
+    env: [{ name: "PLIMSOLL_NAMESPACE" }, { name: "TZ" }],
+    volumeMounts: [{ name: "scalers" }, { name: "tls" }, { name: "forward" }],
+    args: [
+      "serve",
+      "--allow-pod-identity=*",
+      "--secure-port=9443",
+      "--health-port=9080",
+      "--tls-cert-file=/etc/plimsoll/tls/tls.crt",
+      "--tls-private-key-file=/etc/plimsoll/tls/tls.key",
+      "--forward-to=https://adapter.monitoring.svc",
+      "--forward-ca-file=/etc/plimsoll/forward/ca.crt",
+      "--auth-outage-grace=10m",
+    ],
+  });
+  expect(objects["ServiceAccount/plimsoll/plimsoll"].metadata.annotations).toEqual(annotations);
+  expect(objects["ConfigMap/plimsoll/plimsoll-forward-ca"].data).toEqual({ "ca.crt": "one\ntwo\n" });
+  expect(objects["ClusterRole/plimsoll-forward"].rules[0].apiGroups).toEqual(["external.metrics.k8s.io"]);
+  expect(objects["ServiceMonitor/plimsoll/plimsoll"].metadata.labels.release).toBe("prometheus");
+  expect(objects[API_SERVICE].spec.caBundle).toBe(btoa("PEM"));
+});
+
+test.each([
+  ["a misspelt key", { replicaCount: 3 }, /replicaCount/],
+  ["a namespace that cannot exist", { watchNamespaces: ["Shop"] }, /watchNamespaces/],
+  ["forwarding without TLS", { forward: { to: "http://adapter" } }, /forward/],
+  ["forwarding without a CA", { forward: { to: "https://adapter" } }, /needs forward.caBundle/],
+  ["a Secret without its CA", { tls: { secretName: "mine" } }, /needs tls.caBundle/],
+  [
+    "two sources of certificates",
+    { tls: { secretName: "a", caBundle: "b", certManager: { enabled: true } } },
+    /not both/,
+  ],
+])("refuses %s", async (_, values, message) => {
+  await expect(render(values)).rejects.toThrow(message);
+});
