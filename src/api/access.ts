@@ -66,15 +66,19 @@ export class Access {
     const trust = this.#trust.current;
     if (!trust) throw new StatusError(503, `Plimsoll is not ready: ${this.problem}`);
     const peer = this.#peerOf(request.socket);
-    const certified = peer.hasCertificate ? this.#certifiedIdentity(request, peer, trust) : undefined;
-    const token = certified ? undefined : this.#tokenQuestion(request);
-    const identity =
-      !peer.hasCertificate && !token ? ANONYMOUS : (certified ?? (token && (await this.#tokens.get(token))));
+    let identity = peer.hasCertificate ? this.#certifiedIdentity(request, peer, trust) : undefined;
+    const token = identity ? undefined : this.#tokenQuestion(request);
+    if (token) identity = this.#tokens.fresh(token.key) ?? (await this.#tokens.get(token));
+    else if (!peer.hasCertificate) identity = ANONYMOUS;
     if (!identity) throw new StatusError(401, unauthorizedMessage(token !== undefined));
 
     const privileged = identity.subject.groups.includes("system:masters");
     const permission = privileged ? undefined : this.#permissionQuestion(identity, target);
-    if (permission && !(await this.#permissions.get(permission))) {
+    if (
+      permission &&
+      !this.#permissions.fresh(permission.key) &&
+      !(await this.#permissions.get(permission))
+    ) {
       throw new StatusError(403, forbiddenMessage(identity, target));
     }
     return {
@@ -99,8 +103,9 @@ export class Access {
   }
 
   #tokenQuestion({ headers, socket }: IncomingMessage): Question<Identity> | undefined {
-    const [scheme, token] = headers.authorization?.split(" ", 2) ?? [];
-    if (!token || scheme?.toLowerCase() !== "bearer") return undefined;
+    const { authorization = "" } = headers;
+    if (!/^bearer \S/i.test(authorization)) return undefined;
+    const token = authorization.slice("bearer ".length);
     return {
       key: digest(token),
       caller: socket.remoteAddress ?? "",

@@ -29,9 +29,8 @@ export function negotiate({ headers }: Request, offered: readonly string[] = [PL
 }
 
 /** `response.json` would add a charset to the type and hash the body for an ETag. */
-export function send(response: Response, code: number, body: object, type = PLAIN_JSON): void {
-  const text = JSON.stringify(body);
+export function send(response: Response, code: number, json: string, type = PLAIN_JSON): void {
   // Decided as late as this, so that a request that began before the drain also ends its connection.
   if (response.app.locals.draining) response.setHeader("Connection", "close");
-  response.writeHead(code, { "Content-Type": type, "Content-Length": Buffer.byteLength(text) }).end(text);
+  response.writeHead(code, { "Content-Type": type, "Content-Length": Buffer.byteLength(json) }).end(json);
 }

@@ -64,7 +64,7 @@ export class ApiServer {
   }
 
   /** Resolves to the bound port. */
-  async listen({ host, port }: { host: string; port: number }): Promise<number> {
+  async listen({ host, port }: { host?: string; port: number }): Promise<number> {
     await once(this.#server.listen(port, host), "listening");
     const bound = this.#server.address() as AddressInfo;
     this.#app.locals.loopbackOnly = bound.address.startsWith("127.") || bound.address === "::1";

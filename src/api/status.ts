@@ -47,7 +47,5 @@ export class StatusError extends Error {
 export function statusOf(error: unknown): StatusError | undefined {
   if (error instanceof StatusError) return error;
   if (error instanceof MetricError) return new StatusError(HTTP_CODES[error.code], error.message);
-  // From express's router.
-  if (error instanceof URIError) return new StatusError(400, "the path has a malformed percent-escape");
   return undefined;
 }

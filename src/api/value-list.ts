@@ -1,5 +1,5 @@
 import { formatQuantity } from "../../scalers/support/quantity.js";
-import type { GetMetricResponse } from "../readings/service.js";
+import type { GetMetricRequest, GetMetricResponse } from "../readings/service.js";
 import { METRICS_GROUP_VERSION } from "../resources/kinds.js";
 import { rfc3339 } from "../telemetry/clock.js";
 
@@ -30,4 +30,25 @@ export function toValueList(response: GetMetricResponse): ValueList {
       value: formatQuantity(value),
     })),
   };
+}
+
+const MOST_REMEMBERED_SERIES = 8;
+
+const isSame = (a: GetMetricResponse, b: GetMetricResponse): boolean =>
+  a.name === b.name &&
+  a.timestamp === b.timestamp &&
+  a.values.length === b.values.length &&
+  a.values.every(({ labels, value }, at) => labels === b.values[at]?.labels && value === b.values[at].value);
+
+/** Serializes a query's answer again only when it has changed. */
+export class ValueListWriter {
+  readonly #last = new WeakMap<GetMetricRequest, { response: GetMetricResponse; json: string }>();
+
+  write(query: GetMetricRequest, response: GetMetricResponse): string {
+    const last = this.#last.get(query);
+    if (last && isSame(last.response, response)) return last.json;
+    const json = JSON.stringify(toValueList(response));
+    if (response.values.length <= MOST_REMEMBERED_SERIES) this.#last.set(query, { response, json });
+    return json;
+  }
 }

@@ -62,6 +62,15 @@ export class Verdicts<T> {
 
   constructor(private readonly options: VerdictOptions) {}
 
+  /** The grant of a protected verdict that needs no renewal yet. Most queries need nothing more. */
+  fresh(key: string): T | undefined {
+    // Each renewal marks the verdict as used, so this look need not.
+    const verdict = this.#kept.peek(key);
+    return verdict && this.options.clock.monotonic() - verdict.askedAt < RENEW_AFTER_MS
+      ? verdict.grant
+      : undefined;
+  }
+
   /** `undefined` is a refusal. Rejects with a StatusError when there is no verdict to go by. */
   async get(question: Question<T>): Promise<T | undefined> {
     const { kind, clock, reviewer, outageGraceMs } = this.options;

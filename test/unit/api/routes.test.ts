@@ -1,6 +1,7 @@
 import request from "supertest";
 import { describe, expect, test } from "vitest";
 import { MetricError } from "../../../scalers/contract/index.js";
+import { toValueList } from "../../../src/api/value-list.js";
 import { GV, ORDERS, ordersService, startApi } from "./fixtures.js";
 
 const aggregated = (version) =>
@@ -60,6 +61,23 @@ describe("a metric", () => {
     ["application/json;q=0", 406],
   ])("for Accept %s is %i", async (accept, code) => {
     await (await client()).get(ORDERS).accept(accept).expect(code).expect("content-type", "application/json");
+  });
+
+  test("shows each change of a reading, however small", async () => {
+    const series = { labels: {}, value: 1 };
+    const first = { name: "orders", timestamp: 0, values: [series] };
+    const changes = [
+      { name: "Orders" },
+      { timestamp: 1_000 },
+      { values: [] },
+      { values: [{ ...series, value: 2 }] },
+      { values: [{ ...series, labels: { a: "b" } }] },
+    ];
+    let reading;
+    const api = await client({ service: { getMetric: async () => reading } });
+    for (reading of changes.flatMap((change) => [first, first, { ...first, ...change }])) {
+      await api.get(ORDERS).expect(200, toValueList(reading));
+    }
   });
 
   test("is counted by code alone", async () => {
