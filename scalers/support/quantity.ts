@@ -19,3 +19,6 @@ export function formatQuantity(value: number): string {
   const thousandths = BigInt(whole) * 1000n + BigInt(Math.round((value - whole) * 1000));
   return thousandths % 1000n === 0n ? String(thousandths / 1000n) : `${thousandths}m`;
 }
+
+/** The HPA counts in thousandths. */
+export const roundToMilli = (value: number): number => Number(value.toFixed(3));

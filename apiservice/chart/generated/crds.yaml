@@ -692,7 +692,7 @@ items:
                     maxReplicaCount:
                       description: The most Jobs that run at once. The default is 100.
                       type: integer
-                      minimum: 0
+                      minimum: 1
                       maximum: 2147483647
                     successfulJobsHistoryLimit:
                       type: integer

@@ -112,6 +112,7 @@ plimsoll-workloads:
       - events
     verbs:
       - create
+      - patch
 plimsoll-cluster:
   - apiGroups:
       - keda.sh

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { MAX_TIMEOUT_MS } from "../../scalers/contract/limits.js";
+import { parseDuration } from "../../scalers/contract/values.js";
+import { conditions } from "./fields.js";
+import { EXTERNAL_METRIC } from "./kinds.js";
+import { observedFields, triggerFields, triggerReportFields } from "./trigger.js";
+import { AGE_COLUMN, column, conditionColumn, type Resource } from "./validation.js";
+
+const HOUR_MS = 3_600_000;
+
+function duration(description: string, least: number, most: number): z.ZodType<number | undefined> {
+  const message = `must be a duration with its unit, such as 5s, from ${least}ms to ${most / 1000}s`;
+  return z
+    .union([z.string(), z.number()], message)
+    .transform((value, context) => {
+      // A bare 5 could mean seconds or milliseconds.
+      const ms = /^0$|[a-z]$/.test(String(value)) ? parseDuration(String(value)) : undefined;
+      if (ms === undefined || ms < least || ms > most) context.addIssue({ code: "custom", message });
+      return ms;
+    })
+    .optional()
+    .meta({
+      description,
+      "x-kubernetes-int-or-string": true,
+      pattern: String.raw`^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$`,
+    });
+}
+
+const spec = z.object({
+  ...triggerFields,
+  maxAge: duration("How long a reading is served. The default is 5s.", 0, HOUR_MS),
+  timeout: duration("How long a read may take. The default is 3s.", 1, MAX_TIMEOUT_MS),
+  staleOnError: duration(
+    "How long past maxAge the last value is served while reads fail. The default is 0s.",
+    0,
+    HOUR_MS,
+  ),
+});
+
+const { value, time, error, note } = triggerReportFields;
+
+const status = z.object({
+  ...observedFields,
+  conditions,
+  value,
+  time,
+  error,
+  note,
+  series: z.int().optional(),
+});
+
+export type ExternalMetricSpec = z.output<typeof spec>;
+export type ExternalMetricStatus = z.output<typeof status>;
+
+export const externalMetrics: Resource<ExternalMetricSpec> = {
+  ...EXTERNAL_METRIC,
+  description: "A metric that HPAs in its namespace can scale on, under the object's name.",
+  shortNames: ["em"],
+  spec,
+  status,
+  columns: [
+    column("Type", ".spec.type"),
+    conditionColumn("Ready"),
+    column("Value", ".status.value"),
+    AGE_COLUMN,
+    { ...column("Read", ".status.time", "date"), priority: 1 },
+    { ...column("Error", ".status.error"), priority: 1 },
+  ],
+};

@@ -1,0 +1,57 @@
+// The parts of autoscaling/v2 that Plimsoll writes.
+import { z } from "zod";
+import { count } from "./fields.js";
+import type { Condition, KubeObject } from "./object.js";
+
+const scalingRules = z
+  .object({
+    stabilizationWindowSeconds: count().optional(),
+    selectPolicy: z.string().optional(),
+    policies: z.array(z.object({ type: z.string(), value: count(), periodSeconds: count() })).optional(),
+    tolerance: z.union([z.string(), z.number()]).optional(),
+  })
+  .optional();
+
+export const behavior = z.object({ scaleUp: scalingRules, scaleDown: scalingRules });
+
+export type Behavior = z.output<typeof behavior>;
+
+export interface MetricTarget {
+  type: string;
+  value?: string;
+  averageValue?: string;
+  averageUtilization?: number;
+}
+
+export interface HpaMetric {
+  type: string;
+  external?: {
+    metric: { name: string; selector?: { matchLabels?: Record<string, string> } };
+    target: MetricTarget;
+  };
+  resource?: { name: string; target: MetricTarget };
+  containerResource?: { name: string; container: string; target: MetricTarget };
+}
+
+export interface ScaleTargetRef {
+  apiVersion: string;
+  kind: string;
+  name: string;
+}
+
+export interface Hpa extends KubeObject {
+  spec: {
+    scaleTargetRef: ScaleTargetRef;
+    minReplicas?: number;
+    maxReplicas: number;
+    metrics?: HpaMetric[];
+    behavior?: Behavior;
+  };
+  status?: { conditions?: Condition[] };
+}
+
+export interface Scale extends KubeObject {
+  /** The API server leaves out a zero. */
+  spec: { replicas?: number };
+  status?: { replicas?: number; selector?: string };
+}

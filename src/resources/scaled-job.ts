@@ -1,0 +1,83 @@
+import { z } from "zod";
+import { conditions, count, opaqueObject, scalarText } from "./fields.js";
+import { SCALED_JOB } from "./kinds.js";
+import { MAX_LABEL_LENGTH } from "./names.js";
+import type { Manifest } from "./object.js";
+import { NAME_TOO_LONG } from "./scaled-object.js";
+import { pollingFields, pollingStatusFields, triggerListProblems } from "./trigger.js";
+import { AGE_COLUMN, column, conditionColumn, type Finding, type Resource } from "./validation.js";
+import type { PodTemplate } from "./workload.js";
+
+const spec = z.object({
+  jobTargetRef: z
+    .looseObject({ template: opaqueObject() as z.ZodType<PodTemplate> })
+    .describe("A batch/v1 JobSpec, passed on whole."),
+  envSourceContainerName: z.string().optional(),
+  ...pollingFields,
+  maxReplicaCount: count(1).optional().describe("The most Jobs that run at once. The default is 100."),
+  successfulJobsHistoryLimit: count().default(100),
+  failedJobsHistoryLimit: count().default(100),
+  rolloutStrategy: z
+    .enum(["immediate", "default", "gradual", ""])
+    .optional()
+    .describe("Use rollout.strategy."),
+  rollout: z
+    .object({
+      strategy: z
+        .enum(["immediate", "default", "gradual", ""])
+        .optional()
+        .describe("When jobTargetRef changes, immediate replaces running Jobs and gradual lets them finish."),
+      propagationPolicy: z.enum(["background", "foreground", ""]).optional(),
+    })
+    .optional(),
+  scalingStrategy: z
+    .object({
+      strategy: z.enum(["default", "custom", "accurate", "eager", ""]).optional(),
+      multipleScalersCalculation: z.enum(["max", "min", "avg", "sum", ""]).optional(),
+      customScalingQueueLengthDeduction: z.int().optional(),
+      customScalingRunningJobPercentage: scalarText().optional(),
+      pendingPodConditions: z.array(z.string()).optional(),
+    })
+    .optional(),
+});
+
+const status = z.object({ ...pollingStatusFields, conditions, Paused: z.string().optional() });
+
+export type ScaledJobSpec = z.output<typeof spec>;
+export type ScaledJobStatus = z.output<typeof status>;
+export type ScaledJob = Manifest<ScaledJobStatus>;
+
+export const rollsOutImmediately = ({ rolloutStrategy, rollout }: ScaledJobSpec): boolean =>
+  (rolloutStrategy || rollout?.strategy) !== "gradual";
+
+function problems({ triggers, jobTargetRef }: ScaledJobSpec, { metadata }: Manifest): Finding[] {
+  const findings = triggerListProblems(triggers);
+  const containers = jobTargetRef.template.spec?.containers;
+  if (!Array.isArray(containers) || containers.length === 0) {
+    findings.push({
+      path: ["spec", "jobTargetRef", "template", "spec", "containers"],
+      message: "needs a container",
+    });
+  }
+  if (metadata.name.length > MAX_LABEL_LENGTH) {
+    findings.push({ path: ["metadata", "name"], message: `is refused: ${NAME_TOO_LONG}` });
+  }
+  return findings;
+}
+
+export const scaledJobs: Resource<ScaledJobSpec> = {
+  ...SCALED_JOB,
+  description: "Starts Jobs for the work that its triggers report.",
+  shortNames: ["sj"],
+  spec,
+  status,
+  problems,
+  columns: [
+    column("Min", ".spec.minReplicaCount", "integer"),
+    column("Max", ".spec.maxReplicaCount", "integer"),
+    ...["Ready", "Active", "Paused"].map(conditionColumn),
+    column("Triggers", ".status.triggersTypes"),
+    column("Authentications", ".status.authenticationsTypes"),
+    AGE_COLUMN,
+  ],
+};

@@ -1,0 +1,220 @@
+import { z } from "zod";
+import { parseDecimal } from "../../scalers/contract/values.js";
+import { PAUSED_REPLICAS, pausedReplicas } from "./annotations.js";
+import { celRules, conditions, count, requiredText, scalarText } from "./fields.js";
+import { behavior } from "./hpa.js";
+import { SCALED_OBJECT } from "./kinds.js";
+import { HPA_PREFIX, MAX_LABEL_LENGTH } from "./names.js";
+import type { Manifest } from "./object.js";
+import { resourceTriggerProblem } from "./resource-trigger.js";
+import { isResourceTrigger, pollingFields, pollingStatusFields, triggerListProblems } from "./trigger.js";
+import { AGE_COLUMN, column, conditionColumn, type Finding, type Resource } from "./validation.js";
+
+const FALLBACK_BEHAVIORS = [
+  "static",
+  "currentReplicas",
+  "currentReplicasIfHigher",
+  "currentReplicasIfLower",
+  "scalingModifiers",
+] as const;
+
+const MIN_ABOVE_MAX = "minReplicaCount must not exceed maxReplicaCount";
+const IDLE_NOT_BELOW_MIN = "idleReplicaCount must be less than minReplicaCount";
+const NOTHING_TO_FALL_BACK_FROM = "fallback needs a trigger other than cpu and memory";
+const NOTHING_WAKES = "with only cpu and memory triggers, minReplicaCount must be at least 1";
+const FALLBACK_NEEDS_FORMULA = "fallback behavior scalingModifiers needs advanced.scalingModifiers.formula";
+const FORMULA_AND_TARGET = "scalingModifiers needs both formula and target";
+export const NAME_TOO_LONG = `the name is longer than the limit of ${MAX_LABEL_LENGTH} characters for a label value`;
+export const HPA_NAME_TOO_LONG =
+  `the HPA's name is longer than the limit of ${MAX_LABEL_LENGTH} characters; ` +
+  "shorten the name, or set advanced.horizontalPodAutoscalerConfig.name";
+
+const CEL_ONLY_RESOURCES = "self.triggers.all(t, t.type in ['cpu', 'memory'])";
+const CEL_FORMULA = "self.?advanced.?scalingModifiers.?formula.orValue('')";
+
+const optionalText = (fallback: string): z.ZodType<string> =>
+  z
+    .string()
+    .optional()
+    .transform((text) => text || fallback);
+
+const spec = z
+  .object({
+    scaleTargetRef: z
+      .object({
+        name: requiredText(),
+        apiVersion: optionalText("apps/v1"),
+        kind: optionalText("Deployment"),
+        envSourceContainerName: z.string().optional(),
+      })
+      .describe("The workload: anything with a /scale subresource. The default kind is Deployment."),
+    ...pollingFields,
+    maxReplicaCount: count(1).default(100),
+    cooldownPeriod: count().default(300).describe("Idle seconds before scaling to zero. The default is 300."),
+    initialCooldownPeriod: count().default(0).describe("Seconds after creation before it may scale to zero."),
+    idleReplicaCount: count()
+      .optional()
+      .describe("Replicas while idle, below minReplicaCount. Only 0 works with an HPA."),
+    fallback: z
+      .object({
+        failureThreshold: count(),
+        replicas: count(),
+        behavior: z.enum(FALLBACK_BEHAVIORS).default("static"),
+      })
+      .optional()
+      .describe("What to scale to once a trigger has failed more than failureThreshold times in a row."),
+    advanced: z
+      .object({
+        horizontalPodAutoscalerConfig: z
+          .object({ name: z.string().optional(), behavior: behavior.optional() })
+          .optional(),
+        restoreToOriginalReplicaCount: z.boolean().optional(),
+        scalingModifiers: z
+          .object({
+            formula: z.string().optional(),
+            target: scalarText().optional(),
+            activationTarget: scalarText().optional(),
+            metricType: z.enum(["AverageValue", "Value", ""]).optional(),
+          })
+          .optional(),
+      })
+      .optional(),
+  })
+  .meta(
+    celRules(
+      {
+        rule: "self.?minReplicaCount.orValue(0) <= self.?maxReplicaCount.orValue(100)",
+        message: MIN_ABOVE_MAX,
+      },
+      {
+        rule: "!has(self.idleReplicaCount) || (has(self.minReplicaCount) && (self.idleReplicaCount == 0 || self.idleReplicaCount < self.minReplicaCount))",
+        message: IDLE_NOT_BELOW_MIN,
+      },
+      { rule: `!has(self.fallback) || !${CEL_ONLY_RESOURCES}`, message: NOTHING_TO_FALL_BACK_FROM },
+      { rule: `self.?minReplicaCount.orValue(0) > 0 || !${CEL_ONLY_RESOURCES}`, message: NOTHING_WAKES },
+      {
+        rule: `self.?fallback.?behavior.orValue('') != 'scalingModifiers' || ${CEL_FORMULA} != ''`,
+        message: FALLBACK_NEEDS_FORMULA,
+      },
+    ),
+  );
+
+const status = z.object({
+  ...pollingStatusFields,
+  conditions,
+  scaleTargetKind: z.string().optional(),
+  scaleTargetGVKR: z
+    .object({ group: z.string(), version: z.string(), kind: z.string(), resource: z.string() })
+    .optional(),
+  originalReplicaCount: count().optional(),
+  hpaName: z.string().optional(),
+  resourceMetricNames: z.array(z.string()).optional(),
+  compositeScalerName: z.string().optional(),
+  pausedReplicaCount: count().optional(),
+  health: z
+    .record(z.string(), z.object({ numberOfFailures: count().optional(), status: z.string().optional() }))
+    .optional(),
+});
+
+export type ScaledObjectSpec = z.output<typeof spec>;
+export type ScaledObjectStatus = z.output<typeof status>;
+export type ScaledObject = Manifest<ScaledObjectStatus>;
+
+export const hpaNameOf = (name: string, { advanced }: ScaledObjectSpec): string =>
+  advanced?.horizontalPodAutoscalerConfig?.name || HPA_PREFIX + name;
+
+export const formulaOf = ({ advanced }: ScaledObjectSpec): string | undefined =>
+  advanced?.scalingModifiers?.formula?.trim() || undefined;
+
+function modifierProblems(scaledObject: ScaledObjectSpec): Finding[] {
+  const { target = "", activationTarget = "" } = scaledObject.advanced?.scalingModifiers ?? {};
+  const at = ["spec", "advanced", "scalingModifiers"];
+  if (Boolean(formulaOf(scaledObject)) !== Boolean(target))
+    return [{ path: at, message: `is incomplete; ${FORMULA_AND_TARGET}` }];
+  if (target && !((parseDecimal(target.trim()) ?? 0) >= 0.0005)) {
+    return [{ path: [...at, "target"], message: "must be a number of at least 0.001" }];
+  }
+  if (activationTarget && parseDecimal(activationTarget.trim()) === undefined) {
+    return [{ path: [...at, "activationTarget"], message: "must be a number" }];
+  }
+  return [];
+}
+
+function problems(scaledObject: ScaledObjectSpec, object: Manifest): Finding[] {
+  const {
+    minReplicaCount: min,
+    maxReplicaCount: max,
+    idleReplicaCount: idle,
+    fallback,
+    triggers,
+  } = scaledObject;
+  const onlyResources = triggers.every(isResourceTrigger);
+  const broken: [boolean, string, string][] = [
+    [(min ?? 0) > max, "minReplicaCount", MIN_ABOVE_MAX],
+    [
+      idle !== undefined && (min === undefined || idle >= Math.max(min, 1)),
+      "idleReplicaCount",
+      IDLE_NOT_BELOW_MIN,
+    ],
+    [fallback !== undefined && onlyResources, "fallback", NOTHING_TO_FALL_BACK_FROM],
+    [!min && onlyResources, "minReplicaCount", NOTHING_WAKES],
+    [
+      fallback?.behavior === "scalingModifiers" && !formulaOf(scaledObject),
+      "fallback",
+      FALLBACK_NEEDS_FORMULA,
+    ],
+  ];
+  const findings: Finding[] = [
+    ...broken
+      .filter(([is]) => is)
+      .map(([, field, rule]) => ({ path: ["spec", field], message: `is refused: ${rule}` })),
+    ...triggerListProblems(triggers),
+    ...modifierProblems(scaledObject),
+  ];
+  triggers.forEach((trigger, index) => {
+    const problem = isResourceTrigger(trigger)
+      ? resourceTriggerProblem(trigger)
+      : trigger.metricType === "Utilization" && {
+          path: ["metricType"],
+          message: "may be Utilization only for cpu and memory",
+        };
+    if (problem) findings.push({ ...problem, path: ["spec", "triggers", index, ...problem.path] });
+  });
+  if (object.metadata.name.length > MAX_LABEL_LENGTH) {
+    findings.push({ path: ["metadata", "name"], message: `is refused: ${NAME_TOO_LONG}` });
+  }
+  return findings;
+}
+
+/** Not part of `problems`: annotations change without the spec, and a bad one must not stop queries. */
+export function annotationProblem(object: Manifest): Finding | undefined {
+  if (pausedReplicas(object) !== "invalid") return undefined;
+  return { path: ["metadata", "annotations", PAUSED_REPLICAS], message: "must be a whole number, such as 0" };
+}
+
+export const scaledObjects: Resource<ScaledObjectSpec> = {
+  ...SCALED_OBJECT,
+  description: "Scales a workload on triggers, through a generated HPA, and to and from zero.",
+  shortNames: ["so"],
+  spec,
+  status,
+  problems,
+  // Only on creation, so that an existing object can always be updated and deleted.
+  objectRules: [
+    { rule: `oldSelf.hasValue() || size(self.metadata.name) <= ${MAX_LABEL_LENGTH}`, message: NAME_TOO_LONG },
+    {
+      rule: `oldSelf.hasValue() || size(self.spec.?advanced.?horizontalPodAutoscalerConfig.?name.orValue('${HPA_PREFIX}' + self.metadata.name)) <= ${MAX_LABEL_LENGTH}`,
+      message: HPA_NAME_TOO_LONG,
+    },
+  ].map((rule) => ({ ...rule, optionalOldSelf: true })),
+  columns: [
+    column("ScaleTargetKind", ".status.scaleTargetKind"),
+    column("ScaleTargetName", ".spec.scaleTargetRef.name"),
+    column("Min", ".spec.minReplicaCount", "integer"),
+    column("Max", ".spec.maxReplicaCount", "integer"),
+    ...["Ready", "Active", "Fallback", "Paused"].map(conditionColumn),
+    column("Triggers", ".status.triggersTypes"),
+    column("Authentications", ".status.authenticationsTypes"),
+    AGE_COLUMN,
+  ],
+};

@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { celRules, count, requiredText, scalarText } from "./fields.js";
+import type { Finding } from "./validation.js";
+
+export const MAX_TRIGGERS = 100;
+
+export const triggerFields = {
+  type: requiredText().max(253).describe("The scaler, such as prometheus, postgresql or aws-sqs-queue."),
+  metadata: z.record(z.string(), scalarText()).default({}).describe("The scaler's parameters."),
+  authenticationRef: z
+    .object({
+      name: requiredText(),
+      kind: z.enum(["TriggerAuthentication", "ClusterTriggerAuthentication", ""]).optional(),
+    })
+    .optional()
+    .describe("Where the scaler's credentials come from."),
+};
+
+const trigger = z.object({
+  ...triggerFields,
+  name: z.string().max(253).optional().describe("The trigger's name in a formula."),
+  metricType: z.enum(["AverageValue", "Value", "Utilization", ""]).optional(),
+  useCachedMetrics: z.boolean().optional().describe("Serve the HPA readings as old as pollingInterval."),
+});
+
+export type TriggerSpec = z.output<typeof trigger>;
+
+const UNCACHEABLE = ["cpu", "memory", "cron"];
+const DUPLICATE_NAME = "trigger names must differ";
+const NOT_CACHEABLE = "useCachedMetrics does not apply to cpu, memory or cron";
+
+/** What ScaledObjects and ScaledJobs share. */
+export const pollingFields = {
+  pollingInterval: count(1).default(30).describe("Seconds between polls. The default is 30."),
+  minReplicaCount: count().optional(),
+  triggers: z
+    .array(trigger)
+    .min(1, "needs at least one trigger")
+    .max(MAX_TRIGGERS, `has more than the limit of ${MAX_TRIGGERS} triggers`)
+    .meta(
+      celRules(
+        {
+          rule: "self.all(a, !has(a.name) || a.name == '' || self.exists_one(b, has(b.name) && b.name == a.name))",
+          message: DUPLICATE_NAME,
+        },
+        {
+          rule: `self.all(t, !has(t.useCachedMetrics) || !t.useCachedMetrics || !(t.type in ${JSON.stringify(UNCACHEABLE)}))`,
+          message: NOT_CACHEABLE,
+        },
+      ),
+    ),
+};
+
+const triggerReport = z.object({
+  metric: z.string().describe("The metric's name in the HPA."),
+  value: z.string().optional().describe("The last value, as a Quantity."),
+  time: z.string().optional().describe("When that value was read."),
+  error: z.string().optional().describe("Why the latest read failed."),
+  note: z.string().optional().describe('For example "no data", or that the value was capped.'),
+});
+
+export type TriggerReport = z.output<typeof triggerReport>;
+
+export const triggerReportFields = triggerReport.shape;
+
+export const observedFields = {
+  observedGeneration: z.int().optional(),
+  warnings: z.array(z.string()).optional(),
+};
+
+export const pollingStatusFields = {
+  ...observedFields,
+  lastActiveTime: z.string().optional(),
+  externalMetricNames: z.array(z.string()).optional(),
+  triggersActivity: z.record(z.string(), z.object({ isActive: z.boolean().optional() })).optional(),
+  triggersTypes: z.string().optional(),
+  authenticationsTypes: z.string().optional(),
+  triggers: z.array(triggerReport).optional().describe("The latest reading of each trigger."),
+};
+
+/** cpu and memory become Resource metrics in the HPA, which reads them itself. */
+export const isResourceTrigger = ({ type }: Pick<TriggerSpec, "type">): boolean =>
+  type === "cpu" || type === "memory";
+
+export function triggerListProblems(triggers: readonly TriggerSpec[]): Finding[] {
+  return triggers.flatMap(({ name, type, useCachedMetrics }, index): Finding[] => {
+    const at = ["spec", "triggers", index];
+    if (name && triggers.findIndex((other) => other.name === name) < index) {
+      return [{ path: [...at, "name"], message: `repeats "${name}"; ${DUPLICATE_NAME}` }];
+    }
+    if (useCachedMetrics && UNCACHEABLE.includes(type)) {
+      return [{ path: [...at, "useCachedMetrics"], message: `must go; ${NOT_CACHEABLE}` }];
+    }
+    return [];
+  });
+}

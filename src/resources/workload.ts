@@ -1,0 +1,41 @@
+// The parts of a pod template that credentials and validation look at.
+import type { KubeObject } from "./object.js";
+
+export interface KeySelector {
+  name: string;
+  key: string;
+  optional?: boolean;
+}
+
+export interface EnvVariable {
+  name: string;
+  value?: string;
+  valueFrom?: { secretKeyRef?: KeySelector; configMapKeyRef?: KeySelector };
+}
+
+export interface Container {
+  name: string;
+  env?: EnvVariable[];
+  envFrom?: { prefix?: string; secretRef?: { name: string }; configMapRef?: { name: string } }[];
+  resources?: { requests?: Record<string, string>; limits?: Record<string, string> };
+}
+
+export interface PodSpec {
+  containers?: Container[];
+  serviceAccountName?: string;
+  restartPolicy?: string;
+  resources?: Container["resources"];
+}
+
+export interface PodTemplate {
+  metadata?: { generateName?: string; labels?: Record<string, string> };
+  spec?: PodSpec;
+}
+
+export interface Workload extends KubeObject {
+  spec?: { template?: PodTemplate };
+}
+
+export interface Pod extends KubeObject {
+  status?: { phase?: string; conditions?: { type: string; status: string }[] };
+}
