@@ -1,0 +1,150 @@
+// Says what a name means now. It resolves each object once, and again when it or anything it refers to changes.
+import type { Kind } from "../resources/kinds.js";
+import { keyOf, type Manifest, objectKey } from "../resources/object.js";
+import {
+  type DefinitionKind,
+  externalMetricKind,
+  scaledJobKind,
+  scaledObjectKind,
+} from "./definition-kinds.js";
+import { type Definition, type Policy, type Resolved, resolveDefinition } from "./definition.js";
+import { type Fetch, type ObjectSource, referenceKey } from "./source.js";
+
+interface Entry {
+  kind: DefinitionKind<unknown>;
+  object: Manifest;
+  resolved?: Promise<Resolved<unknown>>;
+  definition?: Definition<unknown>;
+  references: Set<string>;
+}
+
+const readingKeysOf = ({ definition }: Entry): string[] =>
+  definition?.triggers.flatMap(({ binding }) => binding?.key ?? []) ?? [];
+
+const KINDS: readonly DefinitionKind<unknown>[] = [externalMetricKind, scaledObjectKind, scaledJobKind];
+
+const entryKey = ({ resource }: DefinitionKind<unknown>, key: string): string => `${resource.kind} ${key}`;
+
+/** Status and metadata change often, and mean nothing here. Files have no generation. */
+export function sameSpec({ metadata: before }: Manifest, { metadata: after }: Manifest): boolean {
+  return (
+    before.generation !== undefined && before.generation === after.generation && before.uid === after.uid
+  );
+}
+
+export class Catalog {
+  readonly #entries = new Map<string, Entry>();
+  readonly #dependents = new Map<string, Set<Entry>>();
+  readonly #readers = new Map<string, number>();
+  readonly #listeners: ((kind: Kind, key: string) => void)[] = [];
+
+  constructor(
+    readonly source: ObjectSource,
+    private readonly policy: Policy,
+  ) {
+    for (const kind of KINDS) {
+      source.store(kind.resource).onChange((before, after) => {
+        const key = entryKey(kind, keyOf((after ?? before) as Manifest));
+        const entry = this.#entries.get(key);
+        if (!entry) return;
+        if (after && sameSpec(entry.object, after)) entry.object = after;
+        else if (after) this.#resolve(kind, after);
+        else this.#retire(key, entry);
+      });
+    }
+    source.onReferenceChange((key) => {
+      for (const entry of [...(this.#dependents.get(key) ?? [])]) {
+        const { kind, object } = entry;
+        if (this.#entries.get(entryKey(kind, keyOf(object))) !== entry) continue;
+        this.#resolve(kind, object);
+        for (const listener of this.#listeners) listener(kind.resource, keyOf(object));
+      }
+    });
+  }
+
+  /** `undefined` if the source has no such object. */
+  find<Spec>(
+    kind: DefinitionKind<Spec>,
+    namespace: string,
+    name: string,
+  ): Promise<Resolved<Spec>> | undefined {
+    const entry = this.#entries.get(entryKey(kind, objectKey(namespace, name)));
+    if (entry) return entry.resolved as Promise<Resolved<Spec>>;
+    const object = this.source.store(kind.resource).get(namespace, name);
+    return object && (this.#resolve(kind, object).resolved as Promise<Resolved<Spec>>);
+  }
+
+  /** Resolves what HPAs may ask for ahead of time, so that a replica can answer through an API-server outage. */
+  keepServedKindsResolved(): void {
+    for (const kind of [externalMetricKind, scaledObjectKind] as DefinitionKind<unknown>[]) {
+      const warm = ({ metadata }: Manifest): void =>
+        void this.find(kind, metadata.namespace ?? "", metadata.name);
+      const store = this.source.store(kind.resource);
+      store.values().forEach(warm);
+      store.onChange((_, after) => after && warm(after));
+    }
+  }
+
+  /** The valid definitions that have been resolved so far. */
+  definitions(): Definition<unknown>[] {
+    return [...this.#entries.values()].flatMap(({ definition }) => definition ?? []);
+  }
+
+  /** Whether any definition still reads what this binding key stands for. */
+  isRead(readingKey: string): boolean {
+    return this.#readers.has(readingKey);
+  }
+
+  /** Called when something that a definition refers to has changed. */
+  onCredentialChange(listener: (kind: Kind, key: string) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  #resolve(kind: DefinitionKind<unknown>, object: Manifest): Entry {
+    const key = entryKey(kind, keyOf(object));
+    const previous = this.#entries.get(key);
+    const entry: Entry = { kind, object, references: new Set() };
+    this.#entries.set(key, entry);
+
+    const fetch: Fetch = (reference) => {
+      const needed = referenceKey(reference);
+      entry.references.add(needed);
+      this.#dependents.set(needed, (this.#dependents.get(needed) ?? new Set<Entry>()).add(entry));
+      return this.source.fetch(reference);
+    };
+    // Deferred, so that a swap of many objects is complete before any of them is looked at.
+    entry.resolved = Promise.resolve()
+      .then(() => resolveDefinition(kind, object, fetch, this.policy))
+      .then((resolved) => {
+        if (resolved.problem === undefined) entry.definition = resolved;
+        for (const reading of readingKeysOf(entry))
+          this.#readers.set(reading, (this.#readers.get(reading) ?? 0) + 1);
+        // Only now, so that what both versions use is never dropped in between.
+        if (previous) this.#release(previous);
+        return resolved;
+      });
+    return entry;
+  }
+
+  #retire(key: string, entry: Entry): void {
+    this.#entries.delete(key);
+    this.#release(entry);
+  }
+
+  #release(entry: Entry): void {
+    void entry.resolved?.then(() => {
+      for (const reading of readingKeysOf(entry)) {
+        const others = (this.#readers.get(reading) ?? 1) - 1;
+        if (others > 0) this.#readers.set(reading, others);
+        else this.#readers.delete(reading);
+      }
+      for (const reference of entry.references) {
+        const dependents = this.#dependents.get(reference);
+        dependents?.delete(entry);
+        if (dependents?.size !== 0) continue;
+        this.#dependents.delete(reference);
+        this.source.forget(reference);
+      }
+    });
+  }
+}

@@ -1,0 +1,159 @@
+import { isDeepStrictEqual } from "node:util";
+import { MetricError, misconfigured } from "../../scalers/contract/index.js";
+import { didYouMean } from "../../scalers/contract/spelling.js";
+import { Store } from "../kube/store.js";
+import { customResources } from "../resources/custom-resources.js";
+import { unknownFields } from "../resources/json-schema.js";
+import { groupOf, type Kind } from "../resources/kinds.js";
+import type { KubeObject, Manifest } from "../resources/object.js";
+import { type Finding, formatPath, type Resource } from "../resources/validation.js";
+import { describeProblem, type FileObject, type FileProblem, type Manifests } from "./manifest-text.js";
+import {
+  describeReference,
+  type ObjectSource,
+  type Reference,
+  referenceKey,
+  referenceTo,
+  TOKEN_REQUEST,
+} from "./source.js";
+
+interface Loaded {
+  reference: Reference;
+  object: Manifest;
+  place: string;
+  /** Why the object cannot be used as it is written. */
+  refusal?: string;
+}
+
+const OUR_GROUPS = new Set(customResources.map(({ apiVersion }) => groupOf(apiVersion)));
+
+export const resourceOf = ({ apiVersion, kind }: KubeObject): Resource<unknown> | undefined =>
+  customResources.find((resource) => resource.apiVersion === apiVersion && resource.kind === kind);
+
+/** What an API server would refuse before it looked at the values. */
+export function shapeProblems({ object }: FileObject): Finding[] {
+  const resource = resourceOf(object);
+  if (resource) {
+    const unnamed =
+      typeof object.metadata.name === "string"
+        ? []
+        : [{ path: ["metadata", "name"], message: "is required" }];
+    return [...unnamed, ...unknownFields(resource, object.spec)];
+  }
+  const group = groupOf(object.apiVersion);
+  const meant = customResources.find(({ kind }) => kind === object.kind);
+  // Other products have an ExternalMetric too.
+  if (meant && (OUR_GROUPS.has(group) || group.startsWith("keda"))) {
+    return [{ path: ["apiVersion"], message: `must be ${meant.apiVersion} for a ${meant.kind}` }];
+  }
+  if (!OUR_GROUPS.has(group)) return [];
+  return [
+    {
+      path: ["kind"],
+      message: `is not known${didYouMean(
+        object.kind,
+        customResources.map(({ kind }) => kind),
+      )}`,
+    },
+  ];
+}
+
+/** Manifest files in place of a cluster. */
+export class FileSource implements ObjectSource {
+  /** Everything in the files that could not be used. */
+  problems: FileProblem[] = [];
+  #loaded = new Map<string, Loaded>();
+  readonly #stores = new Map<string, Store<Manifest>>();
+  readonly #listeners: ((key: string) => void)[] = [];
+
+  constructor(private readonly defaultNamespace: string) {}
+
+  load(manifests: Manifests): void {
+    const before = this.#loaded;
+    this.#loaded = new Map();
+    this.problems = [...manifests.problems];
+    for (const found of manifests.objects) this.#add(found);
+
+    for (const key of new Set([...before.keys(), ...this.#loaded.keys()])) {
+      const [old, now] = [before.get(key), this.#loaded.get(key)];
+      if (old?.refusal === now?.refusal && isDeepStrictEqual(old?.object, now?.object)) continue;
+      const resource = resourceOf((now ?? old)?.object as Manifest);
+      if (resource && now && !now.refusal) this.store(resource).put(now.object);
+      else if (resource && old) this.store(resource).remove(old.object);
+      for (const listener of this.#listeners) listener(key);
+    }
+  }
+
+  /** Every object that the files name, usable or not. */
+  references(): Reference[] {
+    return [...this.#loaded.values()].map(({ reference }) => reference);
+  }
+
+  store({ kind }: Kind): Store<Manifest> {
+    const store = this.#stores.get(kind) ?? new Store<Manifest>();
+    this.#stores.set(kind, store);
+    return store;
+  }
+
+  explainAbsence(kind: Kind, namespace: string, name: string): MetricError {
+    const reference = referenceTo(kind, namespace, name);
+    const refusal = this.#loaded.get(referenceKey(reference))?.refusal;
+    if (refusal) return misconfigured(refusal);
+    const others = this.store(kind)
+      .values()
+      .map(({ metadata }) => metadata);
+    const elsewhere = others.find((other) => other.name === name)?.namespace;
+    const hint = elsewhere
+      ? `; there is one in namespace ${elsewhere}`
+      : didYouMean(
+          name,
+          others.map((other) => other.name),
+        );
+    const unread = this.problems[0] ? ` (${describeProblem(this.problems[0])})` : "";
+    return new MetricError(
+      "NOT_FOUND",
+      `${describeReference(reference)} is not in the files${hint}${unread}`,
+    );
+  }
+
+  fetch<T extends KubeObject>(reference: Reference): Promise<T | undefined> {
+    const loaded = this.#loaded.get(referenceKey(reference));
+    const refusal =
+      reference.kind === TOKEN_REQUEST.kind ? "boundServiceAccountToken needs a cluster" : loaded?.refusal;
+    return refusal
+      ? Promise.reject(misconfigured(refusal))
+      : Promise.resolve(loaded?.object as T | undefined);
+  }
+
+  forget(): void {}
+
+  onReferenceChange(listener: (key: string) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  #add(found: FileObject): void {
+    const { file, object: written } = found;
+    const { name, labels, annotations } = written.metadata;
+    const namespace =
+      resourceOf(written)?.namespaced === false
+        ? undefined
+        : (written.metadata.namespace ?? this.defaultNamespace);
+    // A file saved from a cluster has a generation and a status that no longer follow its edits.
+    const object = { ...written, metadata: { name, namespace, labels, annotations }, status: undefined };
+    const reference = referenceTo(written, namespace, name);
+    const place = `${file}:${found.lineOf()}`;
+    const problems = shapeProblems(found).map(({ path, message }) => ({
+      file,
+      line: found.lineOf(path),
+      message: `${typeof name === "string" ? describeReference(reference) : written.kind}: ${formatPath(path)} ${message}`,
+    }));
+
+    const twin = this.#loaded.get(referenceKey(reference));
+    const loaded: Loaded = { reference, object, place, refusal: problems[0] && describeProblem(problems[0]) };
+    if (twin && (twin.refusal || !isDeepStrictEqual(twin.object, object))) {
+      loaded.refusal = `${describeReference(reference)} is defined twice, at ${twin.place} and ${place}; keep one`;
+    }
+    this.problems.push(...problems);
+    if (typeof name === "string") this.#loaded.set(referenceKey(reference), loaded);
+  }
+}

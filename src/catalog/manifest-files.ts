@@ -1,0 +1,76 @@
+// Finds and reads the files behind `-f PATH`.
+import { createReadStream } from "node:fs";
+import { readdir, realpath, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { messageOf } from "../../scalers/contract/index.js";
+import { type Manifests, parseManifests } from "./manifest-text.js";
+
+export const STANDARD_INPUT = "-";
+const MAX_FILE_MIB = 16;
+const MANIFEST_NAME = /\.(ya?ml|json)$/i;
+
+async function filesIn(folder: string, visited: Set<string>): Promise<string[]> {
+  const real = await realpath(folder);
+  if (visited.has(real)) return [];
+  visited.add(real);
+  const files: string[] = [];
+  for (const name of (await readdir(folder)).sort()) {
+    // A mounted ConfigMap keeps a second copy of each file under `..data`.
+    if (name.startsWith(".") || name === "node_modules") continue;
+    const path = join(folder, name);
+    const isFolder = await stat(path).then(
+      (stats) => stats.isDirectory(),
+      () => false,
+    );
+    if (isFolder) files.push(...(await filesIn(path, visited)));
+    else if (MANIFEST_NAME.test(name)) files.push(path);
+  }
+  return files;
+}
+
+/** Rejects if a path does not exist. */
+export async function listManifestFiles(paths: readonly string[]): Promise<string[]> {
+  const files: string[] = [];
+  const visited = new Set<string>();
+  for (const path of paths) {
+    const isFolder = path !== STANDARD_INPUT && (await stat(path)).isDirectory();
+    files.push(...(isFolder ? await filesIn(path, visited) : [path]));
+  }
+  return [...new Set(files)];
+}
+
+async function readText(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of (file === STANDARD_INPUT
+    ? process.stdin
+    : createReadStream(file)) as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > MAX_FILE_MIB * 1024 * 1024)
+      throw new Error(`it is larger than the limit of ${MAX_FILE_MIB} MiB; split it`);
+    chunks.push(chunk);
+  }
+  return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+}
+
+export async function readManifestFiles(files: readonly string[]): Promise<Manifests> {
+  const parts: Manifests[] = [];
+  for (const path of files) {
+    const file = path === STANDARD_INPUT ? "<stdin>" : path;
+    try {
+      parts.push(parseManifests(await readText(path), file));
+    } catch (error) {
+      parts.push({ objects: [], problems: [{ file, message: `cannot read the file: ${messageOf(error)}` }] });
+    }
+  }
+  return {
+    objects: parts.flatMap(({ objects }) => objects),
+    problems: parts.flatMap(({ problems }) => problems),
+  };
+}
+
+/** Changes when any of the files does. */
+export async function fingerprintOf(files: readonly string[]): Promise<string> {
+  const stats = await Promise.all(files.map((file) => stat(file).catch(() => undefined)));
+  return JSON.stringify([files, stats.map((it) => it && [it.ino, it.size, it.mtimeMs, it.ctimeMs])]);
+}
