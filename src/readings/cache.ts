@@ -1,0 +1,166 @@
+// Readings by binding key. It holds no more entries than there are triggers, whatever callers ask for.
+import { Counter } from "prom-client";
+import type { Binding } from "../catalog/trigger.js";
+import type { Cancel } from "../telemetry/clock.js";
+import type { Telemetry } from "../telemetry/telemetry.js";
+import type { Backends } from "./backend.js";
+import { Prefetcher } from "./prefetch.js";
+import type { Reading } from "./reading.js";
+import { Slot } from "./slot.js";
+
+export const DEFAULT_MAX_AGE_MS = 5_000;
+
+export interface QueryFreshness {
+  /** Tells this HPA from others that share the reading. */
+  caller: string;
+  maxAgeMs: number;
+  staleOnErrorMs: number;
+}
+
+/** Times on the monotonic clock. */
+export interface PollFreshness {
+  arrivedAfter: number;
+  begunAfter?: number;
+}
+
+interface Entry {
+  binding: Binding;
+  slot: Slot;
+  prefetcher?: Prefetcher;
+}
+
+/** How long a query waits for a backend whose last read failed. */
+const PATIENCE_WHILE_FAILING_MS = 50;
+const SWEEP_MS = 2_000;
+const UNUSED_MS = 600_000;
+
+export class ReadingCache {
+  readonly #entries = new Map<string, Entry>();
+  readonly #lookups = { hit: 0, miss: 0, failing: 0 };
+  readonly #prefetches: Counter;
+  #cancelSweep: Cancel;
+
+  constructor(
+    private readonly backends: Backends,
+    private readonly telemetry: Telemetry,
+    /** Whether a definition still has a binding with this key. */
+    private readonly isRead: (key: string) => boolean,
+  ) {
+    const registers = [telemetry.registry];
+    const lookups = new Counter({
+      name: "plimsoll_cache_lookups_total",
+      help: "Queries and polls, by whether a fresh reading was waiting.",
+      labelNames: ["result"],
+      registers,
+      // Counted in plain numbers, since a labelled counter hashes its labels on every query.
+      collect: (): void => {
+        lookups.reset();
+        for (const [result, total] of Object.entries(this.#lookups)) lookups.labels(result).inc(total);
+      },
+    });
+    this.#prefetches = new Counter({
+      name: "plimsoll_prefetches_total",
+      help: "Reads made ahead of a query.",
+      registers,
+    });
+    this.#cancelSweep = telemetry.clock.after(SWEEP_MS, this.#sweep);
+  }
+
+  /** For an HPA, which must never wait long. */
+  async query(binding: Binding, { caller, maxAgeMs, staleOnErrorMs }: QueryFreshness): Promise<Reading> {
+    const { clock } = this.telemetry;
+    const entry = this.#use(binding);
+    const { slot } = entry;
+    const within = (ms: number): Reading | undefined =>
+      slot.reading && clock.monotonic() - slot.reading.arrivedAt < ms ? slot.reading : undefined;
+
+    const fresh = within(maxAgeMs);
+    entry.prefetcher ??= new Prefetcher(clock, slot, () => this.#prefetches.inc());
+    entry.prefetcher.observe(caller, maxAgeMs, fresh !== undefined);
+    this.#count(slot, fresh);
+    if (fresh) return fresh;
+
+    if (!slot.failure) await slot.refresh();
+    else if (this.#mayRead(slot) && !slot.busy) await this.#briefly(slot.refresh());
+    const reading = slot.failure ? within(maxAgeMs + staleOnErrorMs) : slot.reading;
+    return reading ?? Promise.reject(slot.failure?.error as Error);
+  }
+
+  /** For a controller, which waits as long as the read takes. */
+  async poll(binding: Binding, { arrivedAfter, begunAfter = -Infinity }: PollFreshness): Promise<Reading> {
+    const { slot } = this.#use(binding);
+    const usable = ({ reading, failure }: Slot): Reading | undefined =>
+      !failure && reading && reading.arrivedAt > arrivedAfter && reading.begunAt >= begunAfter
+        ? reading
+        : undefined;
+
+    this.#count(slot, usable(slot));
+    // The first read may be one that was already in flight, and so began too early.
+    for (let reads = 0; reads < 2 && !usable(slot) && this.#mayRead(slot); reads++) await slot.refresh();
+    if (slot.failure) throw slot.failure.error;
+    return slot.reading as Reading;
+  }
+
+  peek({ key }: Binding): Pick<Slot, "reading" | "failure"> | undefined {
+    return this.#entries.get(key)?.slot;
+  }
+
+  async close(): Promise<void> {
+    this.#cancelSweep();
+    await Promise.all([...this.#entries.values()].map((entry) => this.#evict(entry)));
+  }
+
+  #count({ failure }: Slot, found: Reading | undefined): void {
+    this.#lookups[found ? "hit" : failure ? "failing" : "miss"]++;
+  }
+
+  #mayRead({ failure }: Slot): boolean {
+    return !failure || this.telemetry.clock.monotonic() >= failure.retryAt;
+  }
+
+  #briefly(work: Promise<void>): Promise<void> {
+    return new Promise((resolve) => {
+      const cancel = this.telemetry.clock.after(PATIENCE_WHILE_FAILING_MS, resolve);
+      void work.then(cancel).then(resolve);
+    });
+  }
+
+  #use(binding: Binding): Entry {
+    const entry = this.#entries.get(binding.key) ?? this.#create(binding);
+    entry.slot.usedAt = this.telemetry.clock.monotonic();
+    return entry;
+  }
+
+  #create(binding: Binding): Entry {
+    const { clock, log } = this.telemetry;
+    const client = this.backends.clients.acquire(binding);
+    const slot = new Slot(
+      clock,
+      () => this.backends.read(binding, client),
+      (error) => {
+        const subject = { namespace: binding.namespace, name: binding.owner, type: binding.scaler.type };
+        if (error) log.warn({ ...subject, cause: error.message }, "a metric has started to fail");
+        else log.info(subject, "a metric has recovered");
+      },
+    );
+    const entry = { binding, slot };
+    this.#entries.set(binding.key, entry);
+    return entry;
+  }
+
+  #evict({ binding, prefetcher }: Entry): Promise<void> {
+    this.#entries.delete(binding.key);
+    prefetcher?.stop();
+    return this.backends.clients.release(binding);
+  }
+
+  readonly #sweep = (): void => {
+    const { clock } = this.telemetry;
+    const unusedSince = clock.monotonic() - UNUSED_MS;
+    for (const [key, entry] of this.#entries) {
+      entry.prefetcher?.forgetQuietCallers();
+      if (!entry.slot.busy && (entry.slot.usedAt < unusedSince || !this.isRead(key))) void this.#evict(entry);
+    }
+    this.#cancelSweep = clock.after(SWEEP_MS, this.#sweep);
+  };
+}

@@ -1,0 +1,42 @@
+// What reading a ScaledObject's or ScaledJob's trigger came to, in the HPA's terms.
+import { asMetricError } from "../../scalers/contract/errors.js";
+import type { MetricError } from "../../scalers/contract/index.js";
+import { roundToMilli } from "../../scalers/support/quantity.js";
+import { type Binding, reportName, type Trigger } from "../catalog/trigger.js";
+import { triggerPrefix } from "../resources/names.js";
+import type { Reading } from "./reading.js";
+
+export interface TriggerMetric {
+  name: string;
+  value: number;
+  /** Absent under a formula, which has a target of its own. */
+  target?: number;
+  active: boolean;
+}
+
+export type Outcome =
+  | { trigger: Trigger; reading: Reading; metrics: TriggerMetric[]; error?: undefined }
+  | { trigger: Trigger; reading?: undefined; metrics?: undefined; error: MetricError };
+
+/** Never rejects. */
+export async function outcomeOf(
+  trigger: Trigger,
+  read: (binding: Binding) => Promise<Reading>,
+): Promise<Outcome> {
+  if (!trigger.binding) return { trigger, error: trigger.error };
+  try {
+    const reading = await read(trigger.binding);
+    const metrics = reading.series.map(({ value, activity, metric }) => ({
+      name: metric ? triggerPrefix(trigger.index) + metric.name : reportName(trigger),
+      value,
+      target: metric ? roundToMilli(metric.target) : trigger.target,
+      active: activity > trigger.activation,
+    }));
+    return { trigger, reading, metrics };
+  } catch (error) {
+    return { trigger, error: asMetricError(error) };
+  }
+}
+
+export const describeFailure = ({ trigger }: Outcome, { message }: MetricError): string =>
+  `trigger ${trigger.spec.name || trigger.index} (${trigger.spec.type}): ${message}`;

@@ -1,0 +1,92 @@
+// Makes what a scaler measured safe to hand to an HPA.
+import {
+  MAX_SERIES,
+  type Measurement,
+  MetricError,
+  misconfigured,
+  type Sample,
+} from "../../scalers/contract/index.js";
+import { roundToMilli } from "../../scalers/support/quantity.js";
+import type { Binding } from "../catalog/trigger.js";
+
+/** The HPA sums thousandths in an int64, and reads an overflow as "scale to the minimum". */
+export const MAX_VALUE = 1e15;
+
+const NO_LABELS = Object.freeze({});
+
+export interface Series {
+  value: number;
+  labels: Readonly<Record<string, string>>;
+  /** What the activation is compared with. */
+  activity: number;
+  metric?: Sample["metric"];
+}
+
+export interface Values {
+  series: readonly Series[];
+  /** What a person should know about how the values came about. */
+  note?: string;
+}
+
+export interface Reading extends Values {
+  /** Wall time of arrival. */
+  timestamp: number;
+  /** On the monotonic clock. */
+  begunAt: number;
+  arrivedAt: number;
+}
+
+export const sumOf = (series: readonly { value: number }[]): number =>
+  series.reduce((sum, { value }) => sum + value, 0);
+
+/** A little work must not look like none, so a positive value never rounds to 0. */
+export const servable = (value: number): number =>
+  value > 0 ? Math.max(roundToMilli(Math.min(value, MAX_VALUE)), 0.001) : 0;
+
+export function withCappedSum<T extends { value: number }>(series: readonly T[]): readonly T[] {
+  const sum = sumOf(series);
+  return sum <= MAX_VALUE
+    ? series
+    : series.map((each) => ({ ...each, value: Math.floor((each.value / sum) * MAX_VALUE) }));
+}
+
+function checkShape({ samples }: Measurement, { scaler, series }: Pick<Binding, "scaler" | "series">): void {
+  if (samples.length > MAX_SERIES) {
+    throw new MetricError(
+      "RESOURCE_EXHAUSTED",
+      `the query returned ${samples.length} series, over the limit of ${MAX_SERIES}`,
+    );
+  }
+  if (samples.length === 0) throw misconfigured("the query returned no data");
+  if (samples.some(({ value }) => !Number.isFinite(value)))
+    throw misconfigured("the value is not a finite number");
+  if (series === "many") return;
+  if (scaler.backendNamesMetrics) {
+    if (samples.every(({ metric }) => metric && roundToMilli(metric.target) > 0)) return;
+    throw misconfigured("the backend must give each metric a name and a target of at least 0.001");
+  }
+  if (samples.length > 1) {
+    throw misconfigured(
+      `the query returned ${samples.length} series, and a trigger takes one; combine them, for example with sum()`,
+    );
+  }
+}
+
+export function toValues(measurement: Measurement, binding: Pick<Binding, "scaler" | "series">): Values {
+  checkShape(measurement, binding);
+  const { samples, noData } = measurement;
+  const notes = [
+    noData && "no data",
+    samples.some(({ value }) => value < 0) && "a negative value is served as 0",
+    sumOf(samples.filter(({ value }) => value > 0)) > MAX_VALUE && "the value is capped at 1e15",
+  ];
+  return {
+    series: samples.map(({ value, labels = NO_LABELS, activity = Math.max(value, 0), metric }) => ({
+      value: servable(value),
+      labels,
+      activity,
+      metric,
+    })),
+    note: notes.filter(Boolean).join("; ") || undefined,
+  };
+}

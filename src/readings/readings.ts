@@ -1,0 +1,25 @@
+import { Catalog } from "../catalog/catalog.js";
+import type { Policy } from "../catalog/definition.js";
+import type { ObjectSource } from "../catalog/source.js";
+import type { Telemetry } from "../telemetry/telemetry.js";
+import { Backends } from "./backend.js";
+import { ReadingCache } from "./cache.js";
+import { registerTriggerGauges } from "./gauges.js";
+import { MetricRouter } from "./router.js";
+import type { MetricsService } from "./service.js";
+
+/** Everything between a source of definitions and a value. */
+export interface Readings {
+  catalog: Catalog;
+  backends: Backends;
+  cache: ReadingCache;
+  service: MetricsService;
+}
+
+export function createReadings(source: ObjectSource, policy: Policy, telemetry: Telemetry): Readings {
+  const catalog = new Catalog(source, policy);
+  const backends = new Backends(telemetry, source.live, policy.allowLinkLocal);
+  const cache = new ReadingCache(backends, telemetry, (key) => catalog.isRead(key));
+  registerTriggerGauges(catalog, cache, telemetry);
+  return { catalog, backends, cache, service: new MetricRouter(catalog, cache, telemetry.clock) };
+}

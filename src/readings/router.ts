@@ -1,0 +1,118 @@
+// The MetricsService: finds the definition that a query means, and answers from the cache.
+import { asMetricError } from "../../scalers/contract/errors.js";
+import { abortable, MetricError, misconfigured } from "../../scalers/contract/index.js";
+import type { Catalog } from "../catalog/catalog.js";
+import { type DefinitionKind, externalMetricKind, scaledObjectKind } from "../catalog/definition-kinds.js";
+import { type Definition, describeDefinition } from "../catalog/definition.js";
+import type { Trigger } from "../catalog/trigger.js";
+import type { ExternalMetricSpec } from "../resources/external-metric.js";
+import { EXTERNAL_METRIC, SCALED_OBJECT } from "../resources/kinds.js";
+import { COMPOSITE_METRIC, SCALED_OBJECT_LABEL, triggerIndexOf } from "../resources/names.js";
+import type { ScaledObject } from "../resources/scaled-object.js";
+import { matches, requiredValue, type Selector } from "../resources/selector.js";
+import type { Clock } from "../telemetry/clock.js";
+import { DEFAULT_MAX_AGE_MS, type ReadingCache } from "./cache.js";
+import { withCappedSum } from "./reading.js";
+import { ScaledObjectQueries } from "./scaled-object-query.js";
+import type { CallOptions, GetMetricRequest, GetMetricResponse, MetricsService } from "./service.js";
+
+export class MetricRouter implements MetricsService {
+  readonly #scaledObjects: ScaledObjectQueries;
+  #names: string[] | undefined;
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly cache: ReadingCache,
+    private readonly clock: Clock,
+  ) {
+    this.#scaledObjects = new ScaledObjectQueries(cache, catalog.source.live, clock);
+    catalog.source.store(EXTERNAL_METRIC).onChange((before, after) => {
+      if (!before || !after) this.#names = undefined;
+    });
+  }
+
+  listMetricNames(): string[] {
+    const store = this.catalog.source.store(EXTERNAL_METRIC);
+    return (this.#names ??= [...new Set(store.values().map(({ metadata }) => metadata.name))].sort());
+  }
+
+  getMetric(request: GetMetricRequest, { deadlineMs, signal }: CallOptions = {}): Promise<GetMetricResponse> {
+    let answer = this.#route(request);
+    if (deadlineMs !== undefined) answer = this.#within(deadlineMs, answer);
+    if (!signal) return answer;
+    return abortable(answer, signal).catch((error: unknown) => {
+      throw signal.aborted ? new MetricError("CANCELLED", "the caller left") : error;
+    });
+  }
+
+  #within<T>(deadlineMs: number, work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const expire = (): void =>
+        reject(new MetricError("DEADLINE_EXCEEDED", `no value within ${deadlineMs / 1000} s`));
+      work.then(resolve, reject).finally(this.clock.after(deadlineMs, expire));
+    });
+  }
+
+  #route({ namespace, name: asked, selector }: GetMetricRequest): Promise<GetMetricResponse> {
+    const name = asked.toLowerCase();
+    const owner = requiredValue(selector, SCALED_OBJECT_LABEL);
+    if (owner === undefined || (name !== COMPOSITE_METRIC && triggerIndexOf(name) === undefined)) {
+      return this.#ask(externalMetricKind, namespace, name, (definition) =>
+        this.#externalMetric(definition, selector),
+      );
+    }
+    return this.#ask(scaledObjectKind, namespace, owner, (definition) => {
+      const object = this.catalog.source.store(SCALED_OBJECT).get(namespace, owner) as
+        ScaledObject | undefined;
+      return this.#scaledObjects.answer(definition, name, object?.status?.health);
+    });
+  }
+
+  async #ask<Spec>(
+    kind: DefinitionKind<Spec>,
+    namespace: string,
+    name: string,
+    answer: (definition: Definition<Spec>) => Promise<GetMetricResponse>,
+  ): Promise<GetMetricResponse> {
+    const definition = await this.catalog.find(kind, namespace, name);
+    if (!definition) throw this.#absence(kind, namespace, name);
+    try {
+      if (definition.problem !== undefined) throw misconfigured(definition.problem);
+      return await answer(definition);
+    } catch (cause) {
+      const { code, message } = asMetricError(cause);
+      // NOT_FOUND is kept for names that nothing here defines, which may be forwarded.
+      throw new MetricError(
+        code === "NOT_FOUND" ? "FAILED_PRECONDITION" : code,
+        `${describeDefinition(definition)}: ${message}`,
+      );
+    }
+  }
+
+  #absence({ resource }: DefinitionKind<unknown>, namespace: string, name: string): MetricError {
+    const error = this.catalog.source.explainAbsence(resource, namespace, name);
+    if (resource.kind !== EXTERNAL_METRIC.kind || triggerIndexOf(name) === undefined) return error;
+    return new MetricError(
+      error.code,
+      `${error.message}; a ScaledObject's metric needs the selector ${SCALED_OBJECT_LABEL}=NAME`,
+    );
+  }
+
+  async #externalMetric(
+    { name, spec, triggers }: Definition<ExternalMetricSpec>,
+    selector: Selector,
+  ): Promise<GetMetricResponse> {
+    const { binding, error } = triggers[0] as Trigger;
+    if (!binding) throw error;
+    const { series, timestamp } = await this.cache.query(binding, {
+      caller: `${name}?${selector.text}`,
+      maxAgeMs: spec.maxAge ?? DEFAULT_MAX_AGE_MS,
+      staleOnErrorMs: spec.staleOnError ?? 0,
+    });
+    return {
+      name,
+      timestamp,
+      values: withCappedSum(series.filter(({ labels }) => matches(selector, labels))),
+    };
+  }
+}
