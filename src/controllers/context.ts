@@ -1,0 +1,16 @@
+import type { ClusterSource } from "../catalog/cluster-source.js";
+import type { Cluster } from "../kube/cluster.js";
+import type { Readings } from "../readings/readings.js";
+import type { Clock } from "../telemetry/clock.js";
+
+/** What reconcilers read from. They write only through their Subject. */
+export interface Context {
+  cluster: Cluster;
+  /** The default is all of them. */
+  namespaces?: readonly string[];
+  source: ClusterSource;
+  readings: Readings;
+  clock: Clock;
+  /** Wall time by the API server's clock, so that leaders whose clocks differ agree on a cooldown. */
+  clusterTime(): number;
+}

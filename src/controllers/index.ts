@@ -1,0 +1,33 @@
+import type { Readings } from "../readings/readings.js";
+import { CLUSTER_TRIGGER_AUTHENTICATION, TRIGGER_AUTHENTICATION } from "../resources/kinds.js";
+import type { Context } from "./context.js";
+import { externalMetricReconciler } from "./external-metric.js";
+import { leftoverFinalizerReconciler } from "./leftover-finalizer.js";
+import { Manager, type ManagerOptions } from "./runtime/manager.js";
+import { ScaledJobReconciler } from "./scaled-job/reconciler.js";
+import { ScaledObjectReconciler } from "./scaled-object/reconciler.js";
+
+export function startControllers(
+  options: ManagerOptions & { readings: Readings; namespaces?: readonly string[] },
+): Manager {
+  const { cluster, source, readings, namespaces } = options;
+  const { clock } = options.telemetry;
+  const context: Context = {
+    cluster,
+    source,
+    readings,
+    namespaces,
+    clock,
+    clusterTime: () => clock.now() + cluster.client.clockSkewMs,
+  };
+  const reconcilers = [
+    externalMetricReconciler(readings, clock),
+    new ScaledObjectReconciler(context),
+    new ScaledJobReconciler(context),
+    leftoverFinalizerReconciler(TRIGGER_AUTHENTICATION),
+    leftoverFinalizerReconciler(CLUSTER_TRIGGER_AUTHENTICATION),
+  ];
+  const manager = new Manager(reconcilers, options);
+  readings.catalog.onCredentialChange((kind, key) => manager.refresh(kind, key));
+  return manager;
+}

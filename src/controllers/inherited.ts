@@ -1,0 +1,25 @@
+// The labels and annotations that generated HPAs and Jobs take from their owner.
+import { splitList } from "../../scalers/contract/values.js";
+import { cutName } from "../resources/names.js";
+import type { KubeObject } from "../resources/object.js";
+import { version } from "../version.js";
+
+export const VERSION_LABEL = "app.kubernetes.io/version";
+export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
+/** Dashboards and policies select on it. */
+export const MANAGER = "keda-operator";
+
+export function inheritedLabels(
+  { metadata }: KubeObject,
+  name: string,
+  exclusionAnnotation: string,
+): Record<string, string> {
+  const excluded = splitList(metadata.annotations?.[exclusionAnnotation] ?? "");
+  return {
+    "app.kubernetes.io/name": cutName(name),
+    "app.kubernetes.io/part-of": metadata.name,
+    [VERSION_LABEL]: version,
+    [MANAGED_BY_LABEL]: MANAGER,
+    ...Object.fromEntries(Object.entries(metadata.labels ?? {}).filter(([key]) => !excluded.includes(key))),
+  };
+}

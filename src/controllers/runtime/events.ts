@@ -1,0 +1,89 @@
+// Kubernetes Events, on a best-effort basis: they never delay a decision.
+import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
+import { messageOf } from "../../../scalers/contract/index.js";
+import { hasStatus } from "../../kube/errors.js";
+import { hashOf } from "../../resources/hash.js";
+import { EVENT, type Kind, pathOf } from "../../resources/kinds.js";
+import { cutName } from "../../resources/names.js";
+import type { KubeObject } from "../../resources/object.js";
+import { rfc3339 } from "../../telemetry/clock.js";
+import type { Telemetry } from "../../telemetry/telemetry.js";
+import type { Gateway, Permit } from "./gateway.js";
+
+export interface Event {
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+}
+
+interface Series {
+  name: string;
+  count: number;
+  sentAt: number;
+}
+
+const REPEAT_AFTER_MS = 60_000;
+const MAX_WAITING = 1_000;
+
+export class EventRecorder {
+  readonly #series = new LRUCache<string, Series>({ max: 2_000 });
+  readonly #limit = pLimit(2);
+
+  constructor(
+    private readonly gateway: Gateway,
+    private readonly telemetry: Telemetry,
+  ) {}
+
+  /** A repeat raises the count of the first Event, at most once a minute. */
+  record(permit: Permit, kind: Kind, object: KubeObject, event: Event): void {
+    const { clock, log } = this.telemetry;
+    const key = hashOf([object.metadata.uid, event]);
+    const name = `${cutName(object.metadata.name, 200)}.${hashOf([key, clock.now()]).slice(0, 16)}`;
+    const series = this.#series.get(key) ?? { name, count: 0, sentAt: -Infinity };
+    this.#series.set(key, series);
+    series.count++;
+    if (clock.monotonic() - series.sentAt < REPEAT_AFTER_MS || this.#limit.pendingCount >= MAX_WAITING)
+      return;
+    const isRepeat = series.sentAt !== -Infinity;
+    series.sentAt = clock.monotonic();
+    this.#limit(() => this.#send(permit, kind, object, event, series, isRepeat)).catch((error: unknown) => {
+      // A terminating namespace refuses Events too.
+      const level = hasStatus(error, 403) && !error.message.includes("terminated") ? "warn" : "debug";
+      log[level]({ cause: messageOf(error) }, "cannot record an Event");
+    });
+  }
+
+  async #send(
+    permit: Permit,
+    kind: Kind,
+    { metadata }: KubeObject,
+    event: Event,
+    series: Series,
+    isRepeat: boolean,
+  ): Promise<void> {
+    const { namespace, name, uid } = metadata;
+    const now = rfc3339(this.telemetry.clock.now());
+    const repeat = { count: series.count, lastTimestamp: now };
+    try {
+      if (isRepeat)
+        return await this.gateway.write(permit, {
+          method: "PATCH",
+          path: pathOf(EVENT, namespace, series.name),
+          body: repeat,
+        });
+    } catch (error) {
+      // Events expire after an hour.
+      if (!hasStatus(error, 404)) throw error;
+    }
+    const body = {
+      metadata: { name: series.name },
+      involvedObject: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid },
+      source: { component: "plimsoll" },
+      firstTimestamp: now,
+      ...repeat,
+      ...event,
+    };
+    await this.gateway.write(permit, { method: "POST", path: pathOf(EVENT, namespace), body });
+  }
+}

@@ -1,0 +1,68 @@
+// What a poll's outcomes add up to, fallback and formula included.
+import type { Definition } from "../../catalog/definition.js";
+import { reportName } from "../../catalog/trigger.js";
+import { evaluateComposite } from "../../readings/composite.js";
+import type { Outcome } from "../../readings/outcome.js";
+import { failuresOf, fallbackReplicas, isFallingBack } from "../../resources/fallback.js";
+import type { ScaledObjectSpec, ScaledObjectStatus } from "../../resources/scaled-object.js";
+import { failureMessages } from "../trigger-status.js";
+import type { Activity } from "./activation.js";
+
+type Health = ScaledObjectStatus["health"];
+
+export interface Assessment {
+  activity: Activity;
+  failures: string[];
+  fallingBack: boolean;
+  /** A fallback is set up for these failures, or they have not reached its threshold yet. */
+  covered: boolean;
+  health: Health;
+}
+
+/** The count stops just past the threshold, so that a lasting failure causes no more writes. */
+function countFailures(
+  { fallback }: ScaledObjectSpec,
+  outcomes: readonly Outcome[],
+  previous: Health,
+): Health {
+  if (!fallback) return undefined;
+  return Object.fromEntries(
+    outcomes.map(({ trigger, error }) => {
+      const numberOfFailures = error
+        ? Math.min(failuresOf(previous, trigger.index), fallback.failureThreshold) + 1
+        : 0;
+      return [reportName(trigger), { numberOfFailures, status: error ? "Failing" : "Happy" }];
+    }),
+  );
+}
+
+export function assess(
+  { spec, formula }: Pick<Definition<ScaledObjectSpec>, "spec" | "formula">,
+  outcomes: readonly Outcome[],
+  seen: { health: Health; replicas: number; forced: boolean },
+): Assessment {
+  const { fallback } = spec;
+  const health = countFailures(spec, outcomes, seen.health);
+  const failures = failureMessages(outcomes);
+  const fallingBack = outcomes.some(({ trigger }) => isFallingBack(fallback, health, trigger.index));
+  const fallbackWantsPods = fallback !== undefined && fallbackReplicas(fallback, seen.replicas) > 0;
+  let covered = fallbackWantsPods && failures.length > 0;
+
+  let active: boolean;
+  if (formula) {
+    const composite = evaluateComposite(spec, formula, outcomes, health);
+    active =
+      composite.state === "value" ? composite.active : composite.state === "fallback" && fallbackWantsPods;
+    if (composite.state === "failed" && !failures.some((failure) => failure === composite.error.message)) {
+      failures.unshift(composite.error.message);
+      covered = false;
+    }
+  } else {
+    // With only cpu and memory there is nothing to read, and nothing could wake the target again.
+    const anyActive =
+      outcomes.length === 0 || outcomes.some(({ metrics }) => metrics?.some((metric) => metric.active));
+    active = anyActive || (fallingBack && fallbackWantsPods);
+  }
+  const activity = active || seen.forced ? "active" : failures.length > 0 ? "unknown" : "idle";
+  return { activity, failures, fallingBack, covered, health };
+}

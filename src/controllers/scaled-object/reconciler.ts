@@ -1,0 +1,208 @@
+// The life of a ScaledObject: admitted, then paused or polled, then finalized.
+import { messageOf } from "../../../scalers/contract/index.js";
+import { scaledObjectKind } from "../../catalog/definition-kinds.js";
+import { hasStatus } from "../../kube/errors.js";
+import type { Index } from "../../kube/store.js";
+import type { ScaleTarget } from "../../kube/workloads.js";
+import { isOn, pausedReplicas } from "../../resources/annotations.js";
+import type { ScaleTargetRef } from "../../resources/hpa.js";
+import { DEPLOYMENT, LIMIT_RANGE, pathOf, SCALED_OBJECT, STATEFUL_SET } from "../../resources/kinds.js";
+import { type Condition, keyOf, type Manifest } from "../../resources/object.js";
+import {
+  annotationProblem,
+  hpaNameOf,
+  type ScaledObjectSpec,
+  type ScaledObjectStatus,
+  scaledObjects,
+} from "../../resources/scaled-object.js";
+import { describeFindings } from "../../resources/validation.js";
+import type { Workload } from "../../resources/workload.js";
+import { checkFailed, condition, conditionOf, refusedStatus } from "../conditions.js";
+import type { Context } from "../context.js";
+import type { Reconciler } from "../runtime/controller.js";
+import { isRefusal, type Subject, unlessGone } from "../runtime/subject.js";
+import {
+  type LimitRange,
+  missingRequest,
+  nameConflict,
+  needsRequests,
+  targetConflict,
+  targetKey,
+} from "./admission.js";
+import { Hpas } from "./hpas.js";
+import { type Memory, poll, type Run } from "./poll.js";
+import { Pushes } from "./pushes.js";
+import { scaleTo } from "./scale.js";
+import { baseStatus, pausedStatus } from "./status.js";
+
+type ScaledObjectSubject = Subject<ScaledObjectStatus>;
+
+/** Nothing announces that a missing target has appeared, or that a rival has gone. */
+const RECHECK_MS = 5_000;
+
+export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Memory> {
+  readonly kind = SCALED_OBJECT;
+  readonly views;
+  readonly #hpas: Hpas;
+  readonly #byTarget: Index<Manifest>;
+  #enqueue: (key: string) => void = () => {};
+
+  constructor(private readonly context: Context) {
+    this.#hpas = new Hpas(context.cluster, context.namespaces);
+    this.views = [this.#hpas.informer];
+    this.#byTarget = context.source
+      .store(SCALED_OBJECT)
+      .index(({ metadata, spec }) =>
+        targetKey(metadata.namespace, (spec as { scaleTargetRef?: ScaleTargetRef })?.scaleTargetRef ?? {}),
+      );
+  }
+
+  remember(): Memory {
+    return { pushes: new Pushes() };
+  }
+
+  release({ pushes }: Memory): void {
+    pushes.close();
+  }
+
+  connect(enqueue: (key: string) => void): void {
+    this.#enqueue = enqueue;
+    this.#hpas.onOwnedChange(enqueue);
+  }
+
+  async reconcile(subject: ScaledObjectSubject, memory: Memory): Promise<number | undefined> {
+    const { object } = subject;
+    if (object.metadata.deletionTimestamp) return this.#finalize(subject, memory);
+    const definition = await this.context.readings.catalog.find(
+      scaledObjectKind,
+      subject.namespace,
+      subject.name,
+    );
+    if (!definition) return undefined;
+    const refuse = async (why: Condition | string, nextMs?: number): Promise<number | undefined> => {
+      this.release(memory);
+      await subject.setStatus(
+        refusedStatus(object, typeof why === "string" ? checkFailed(this.kind.kind, why) : why),
+      );
+      return nextMs;
+    };
+    if (definition.problem !== undefined) return refuse(definition.problem);
+    const badAnnotation = annotationProblem(object);
+    if (badAnnotation) return refuse(describeFindings([badAnnotation]));
+
+    const { spec } = definition;
+    let target: ScaleTarget;
+    try {
+      target = await this.#target(subject, spec);
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      const message = messageOf(error);
+      return refuse(
+        hasStatus(error, 404) ? message : condition("Ready", false, "ErrorGettingCurrentReplicas", message),
+        RECHECK_MS,
+      );
+    }
+    const existing = this.#hpas.informer.get(subject.namespace, hpaNameOf(subject.name, spec));
+    const run = { subject, definition, target, existing, memory };
+    const conflict = await this.#admit(run);
+    if (conflict !== undefined) return refuse(conflict, RECHECK_MS);
+
+    if (spec.advanced?.restoreToOriginalReplicaCount) await this.#prepareRestore(run);
+    if (pausedReplicas(object) !== undefined || isOn(object, "paused")) return this.#pause(run);
+    this.#followPushes(run);
+    return poll(this.context, this.#hpas, run);
+  }
+
+  #target(
+    subject: ScaledObjectSubject,
+    { scaleTargetRef }: Pick<ScaledObjectSpec, "scaleTargetRef">,
+  ): Promise<ScaleTarget> {
+    return subject.read((_, options) =>
+      this.context.source.workloads.scaleOf(subject.namespace, scaleTargetRef, options),
+    );
+  }
+
+  async #admit({ subject, definition: { spec }, target, existing }: Run): Promise<string | undefined> {
+    const { object, namespace } = subject;
+    const key = targetKey(namespace, spec.scaleTargetRef);
+    const hpas = this.#hpas.onTarget(key);
+    const taken = nameConflict(object, existing);
+    if (taken !== undefined || this.#hpas.ownedBy(object).some((hpa) => hpas.includes(hpa))) return taken;
+
+    const rivals = this.#byTarget.get(key).filter((other) => keyOf(other) !== keyOf(object));
+    const conflict = targetConflict(object, {
+      hpaName: hpaNameOf(subject.name, spec),
+      named: existing,
+      hpas,
+      rivals,
+    });
+    if (
+      conflict !== undefined ||
+      !spec.triggers.some(needsRequests) ||
+      ![DEPLOYMENT, STATEFUL_SET].includes(target.kind)
+    )
+      return conflict;
+    const [workload, limitRanges] = await subject.read((client, options) =>
+      Promise.all([
+        client.find<Workload>(pathOf(target.kind, namespace, spec.scaleTargetRef.name), options),
+        client.list<LimitRange>(pathOf(LIMIT_RANGE, namespace), options),
+      ]),
+    );
+    return missingRequest(spec.triggers, workload?.spec?.template?.spec ?? {}, limitRanges);
+  }
+
+  /** The original count is on record before anything can change it. */
+  async #prepareRestore({ subject, target }: Run): Promise<void> {
+    const { status } = subject.object;
+    if (status?.originalReplicaCount === undefined)
+      await subject.setStatus({ ...status, originalReplicaCount: target.replicas });
+    await subject.setFinalizer(true);
+  }
+
+  /** The count is held on every poll and not set once, or a restart would be the thing that sets it again. */
+  async #pause({ subject, definition: { spec }, target, existing, memory }: Run): Promise<number> {
+    this.release(memory);
+    const replicas = pausedReplicas(subject.object);
+    await subject.setStatus(pausedStatus(subject.object, baseStatus(subject.object, spec, target)));
+    await this.#hpas.remove(subject, [
+      ...this.#hpas.ownedBy(subject.object),
+      ...(existing ? [existing] : []),
+    ]);
+    if (typeof replicas === "number") await scaleTo(subject, target, replicas);
+    return spec.pollingInterval * 1000;
+  }
+
+  #followPushes({ subject, definition, memory }: Run): void {
+    const key = keyOf(subject.object);
+    const store = this.context.source.store(SCALED_OBJECT);
+    // A formula alone decides activity.
+    memory.pushes.follow(
+      this.context.readings.backends,
+      definition.formula ? [] : definition.triggers,
+      () => {
+        const status = store.byKey(key)?.status as ScaledObjectStatus | undefined;
+        if (conditionOf(status, "Active")?.status !== "True") this.#enqueue(key);
+      },
+    );
+  }
+
+  async #finalize(subject: ScaledObjectSubject, memory: Memory): Promise<undefined> {
+    this.release(memory);
+    if (!subject.hasFinalizer) return;
+    const { object } = subject;
+    const spec = scaledObjects.spec.safeParse(object.spec).data;
+    const original = object.status?.originalReplicaCount;
+    if (spec?.advanced?.restoreToOriginalReplicaCount && original !== undefined) {
+      try {
+        // First, or it would scale the target again before the garbage collector gets to it.
+        await this.#hpas.remove(subject, this.#hpas.ownedBy(object));
+        const target = await this.#target(subject, spec).catch(unlessGone);
+        if (target) await scaleTo(subject, target, original);
+      } catch (error) {
+        // A restore that can never work must not block the deletion of a namespace.
+        if (!isRefusal(error)) throw error;
+      }
+    }
+    await subject.setFinalizer(false);
+  }
+}

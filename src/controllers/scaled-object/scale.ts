@@ -1,0 +1,18 @@
+import type { ScaleTarget } from "../../kube/workloads.js";
+import type { Subject } from "../runtime/subject.js";
+
+/** The write carries the version that was read, so it fails if anyone has changed the target since. */
+export async function scaleTo(
+  subject: Subject,
+  { kind, path, scale, replicas: from }: ScaleTarget,
+  replicas: number,
+): Promise<void> {
+  if (replicas === from) return;
+  const change = `${kind.kind} ${scale.metadata.name} from ${from} to ${replicas}`;
+  const [done, failed] =
+    replicas > from ? ["Activated", "ActivationFailed"] : ["Deactivated", "DeactivationFailed"];
+  await subject
+    .write(`scale ${change}`, { method: "PUT", path, body: { ...scale, spec: { replicas } } })
+    .catch(subject.reporting(`KEDAScaleTarget${failed}`));
+  subject.event("Normal", `KEDAScaleTarget${done}`, `Scaled ${change}`);
+}
