@@ -7,7 +7,7 @@ import { registerProcessMetrics } from "./process-metrics.js";
 import type { Telemetry } from "./telemetry.js";
 
 export interface ProbeOptions {
-  host: string;
+  host?: string;
   port: number;
   telemetry: Telemetry;
   /** Why this replica should get no queries. Empty when it is ready. */

@@ -1,0 +1,89 @@
+// Cluster mode: the wiring, and the order of start-up and shutdown.
+import { setTimeout as delay } from "node:timers/promises";
+import { Access } from "./api/access.js";
+import { Forwarder, type ForwarderOptions } from "./api/forward.js";
+import { ApiServer } from "./api/server.js";
+import { ClusterSource } from "./catalog/cluster-source.js";
+import type { Policy } from "./catalog/definition.js";
+import { startControllers } from "./controllers/index.js";
+import { KubeClient, loadKubeConfig } from "./kube/client.js";
+import { Cluster } from "./kube/cluster.js";
+import type { LeaseSettings } from "./kube/lease.js";
+import { createReadings } from "./readings/readings.js";
+import { startProbeServer } from "./telemetry/probes.js";
+import type { Telemetry } from "./telemetry/telemetry.js";
+import { type CertificateOptions, startCertificates } from "./tls/index.js";
+
+export interface ClusterSettings {
+  kubeconfig?: string;
+  /** The default is every address. */
+  host?: string;
+  securePort: number;
+  healthPort: number;
+  watchNamespaces?: readonly string[];
+  policy: Policy;
+  certificates: Pick<CertificateOptions, "namespace" | "serviceName" | "certFile" | "keyFile">;
+  outageGraceMs: number;
+  shutdownDelayMs: number;
+  forward?: Omit<ForwarderOptions, "telemetry">;
+  controllers?: { lease: LeaseSettings; dryRun: boolean };
+}
+
+export interface App {
+  stop(): Promise<void>;
+}
+
+const FINISH_REQUESTS_MS = 15_000;
+
+/** Resolves once the ports are open. The API server need not be there yet. */
+export async function startClusterApp(settings: ClusterSettings, telemetry: Telemetry): Promise<App> {
+  const { host, watchNamespaces: namespaces } = settings;
+  const cluster = new Cluster(new KubeClient(loadKubeConfig(settings.kubeconfig)), telemetry);
+  const source = new ClusterSource(cluster, telemetry.clock, namespaces);
+  const readings = createReadings(source, settings.policy, telemetry);
+  readings.catalog.keepServedKindsResolved();
+
+  const access = new Access({ cluster, telemetry, outageGraceMs: settings.outageGraceMs });
+  const forwarder = settings.forward && new Forwarder({ ...settings.forward, telemetry });
+  const api = new ApiServer({ service: readings.service, telemetry, access, forwarder });
+  const certificates = startCertificates({
+    ...settings.certificates,
+    cluster,
+    telemetry,
+    onCertificate: (pair) => api.setCertificate(pair),
+  });
+
+  // Once ready, it stays ready: with no ready replica, discovery fails and namespaces stop deleting.
+  let started = false;
+  let stopping = false;
+  function notReady(): string[] {
+    if (stopping) return ["shutting down"];
+    if (started) return [];
+    const reasons = [
+      ...(access.ready ? [] : [access.problem ?? "waiting for the authentication ConfigMap"]),
+      ...(certificates.ready ? [] : [certificates.problem ?? "waiting for a certificate"]),
+      ...source.awaited.map((resource) => `waiting for the list of ${resource}`),
+    ];
+    started = reasons.length === 0;
+    return reasons;
+  }
+
+  const securePort = await api.listen({ host, port: settings.securePort });
+  const probes = await startProbeServer({ host, port: settings.healthPort, telemetry, notReady });
+  const controllers =
+    settings.controllers &&
+    startControllers({ ...settings.controllers, cluster, source, readings, namespaces, telemetry });
+  telemetry.log.info({ securePort, healthPort: probes.port, apiServer: cluster.client.server }, "listening");
+
+  return {
+    async stop() {
+      stopping = true;
+      // The Lease goes at once. The port stays open until the Service has stopped sending queries here.
+      await Promise.all([controllers?.stop(), api.drain(), delay(settings.shutdownDelayMs)]);
+      await api.close(FINISH_REQUESTS_MS);
+      forwarder?.close();
+      cluster.close();
+      await Promise.all([readings.cache.close(), probes.close()]);
+    },
+  };
+}

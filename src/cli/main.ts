@@ -1,0 +1,30 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { messageOf } from "../../scalers/contract/errors.js";
+import { version } from "../version.js";
+import { queryCommand } from "./query-flags.js";
+import { serveCommand } from "./serve-flags.js";
+
+const USAGE_ERROR = 2;
+
+const program = new Command("plimsoll")
+  .description(
+    "An external metrics API server for Kubernetes that also runs KEDA's ScaledObjects and ScaledJobs.",
+  )
+  .version(version)
+  .exitOverride();
+// Each command loads its own code when it runs, so that `serve` carries none of the others'.
+for (const command of [serveCommand(), queryCommand()]) program.addCommand(command.exitOverride());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
+  } else {
+    console.error(`error: ${messageOf(error)}`);
+    process.exitCode = 1;
+  }
+}
+// A library's idle socket or timer must not keep the process alive, but piped output must be written first.
+process.stdout.write("", () => process.exit());

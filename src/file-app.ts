@@ -1,0 +1,96 @@
+// File mode: the same API from manifests on disk, with no cluster.
+import { messageOf } from "../scalers/contract/index.js";
+import { ApiServer } from "./api/server.js";
+import type { App } from "./app.js";
+import { type DefinitionKind, externalMetricKind, scaledObjectKind } from "./catalog/definition-kinds.js";
+import { describeDefinition, type Policy } from "./catalog/definition.js";
+import { FileSource } from "./catalog/file-source.js";
+import {
+  fingerprintOf,
+  listManifestFiles,
+  readManifestFiles,
+  STANDARD_INPUT,
+} from "./catalog/manifest-files.js";
+import { describeProblem } from "./catalog/manifest-text.js";
+import { createReadings, type Readings } from "./readings/readings.js";
+import { sleep } from "./telemetry/clock.js";
+import { startProbeServer } from "./telemetry/probes.js";
+import type { Telemetry } from "./telemetry/telemetry.js";
+
+export interface FileSettings {
+  paths: readonly string[];
+  /** For objects that name none. */
+  namespace: string;
+  host: string;
+  port: number;
+  healthPort?: number;
+  policy: Policy;
+}
+
+// Polled, because change notices miss editors' renames and Kubernetes' symlink swaps.
+const CHECK_FILES_MS = 500;
+
+async function reportProblems(source: FileSource, { catalog }: Readings, { log }: Telemetry): Promise<void> {
+  for (const problem of source.problems) log.warn({}, describeProblem(problem));
+  for (const kind of [externalMetricKind, scaledObjectKind] as DefinitionKind<unknown>[]) {
+    for (const { metadata } of source.store(kind.resource).values()) {
+      const resolved = await catalog.find(kind, metadata.namespace ?? "", metadata.name);
+      if (!resolved) continue;
+      const messages =
+        resolved.problem === undefined
+          ? resolved.triggers.flatMap(({ error, warnings }) => error?.message ?? warnings)
+          : [resolved.problem];
+      for (const message of messages) log.warn({}, `${describeDefinition(resolved)}: ${message}`);
+    }
+  }
+}
+
+export async function startFileApp(
+  { paths, host, healthPort, ...settings }: FileSettings,
+  telemetry: Telemetry,
+): Promise<App> {
+  const { clock, log } = telemetry;
+  const source = new FileSource(settings.namespace);
+  const readings = createReadings(source, settings.policy, telemetry);
+  const stop = new AbortController();
+
+  let loaded = "";
+  async function loadIfChanged(): Promise<void> {
+    const files = await listManifestFiles(paths);
+    const fingerprint = await fingerprintOf(files);
+    if (fingerprint === loaded) return;
+    loaded = fingerprint;
+    source.load(await readManifestFiles(files));
+    log.info(
+      { files: files.length, externalMetrics: readings.service.listMetricNames().length },
+      "loaded the manifests",
+    );
+    await reportProblems(source, readings, telemetry);
+  }
+  async function followChanges(): Promise<void> {
+    while (!stop.signal.aborted) {
+      await loadIfChanged().catch((error: unknown) =>
+        log.warn({ cause: messageOf(error) }, "keeping the manifests as they were"),
+      );
+      await sleep(clock, CHECK_FILES_MS, stop.signal);
+    }
+  }
+  await loadIfChanged();
+  if (!paths.includes(STANDARD_INPUT)) void followChanges();
+
+  const api = new ApiServer({ service: readings.service, telemetry });
+  const port = await api.listen({ host, port: settings.port });
+  const probes =
+    healthPort === undefined
+      ? undefined
+      : await startProbeServer({ host, port: healthPort, telemetry, notReady: () => [] });
+  log.info({ address: host, port, healthPort: probes?.port }, "listening");
+
+  return {
+    async stop() {
+      stop.abort();
+      await api.close(5_000);
+      await Promise.all([readings.cache.close(), probes?.close()]);
+    },
+  };
+}
