@@ -43,7 +43,7 @@ export async function createAuthority(now: number): Promise<KeyPair> {
 export async function createServingPair(authority: KeyPair, hosts: string[], now: number): Promise<KeyPair> {
   const issuer = new x509.X509Certificate(authority.cert);
   // A CA that an operator put there may have an RSA key, or another curve.
-  const signingAlgorithm = { hash: "SHA-256", ...issuer.publicKey.algorithm };
+  const signingAlgorithm = { hash: "SHA-256", ...(issuer.publicKey.algorithm as webcrypto.Algorithm) };
   const der = createPrivateKey(authority.key).export({ type: "pkcs8", format: "der" });
   const keyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const keys = await newKeys();

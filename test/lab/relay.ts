@@ -1,6 +1,6 @@
 // TCP stand-ins for the cluster's network.
 import { once } from "node:events";
-import { connect, createServer } from "node:net";
+import { createServer, Socket } from "node:net";
 import { freePort } from "./processes.js";
 
 /** Forwards each connection to the loopback port that `choosePort` gives, or resets it if there is none. */
@@ -10,29 +10,28 @@ export async function startRelay(choosePort) {
   let silent = false;
 
   const server = createServer({ noDelay: true, pauseOnConnect: true }, async (near) => {
-    let far;
+    const far = new Socket().setNoDelay();
     const link = {
       held: silent,
-      flow: () => far && near.pipe(far).pipe(near),
+      dialled: false,
+      flow: () => link.dialled && near.pipe(far).pipe(near),
       hold() {
         link.held = true;
         near.unpipe().pause();
-        far?.unpipe().pause();
+        far.unpipe().pause();
       },
       cut() {
         links.delete(link);
         near.destroy();
-        far?.destroy();
+        far.destroy();
       },
     };
     links.add(link);
     near.on("error", link.cut).on("close", link.cut);
     const target = await choosePort();
     if (!target || near.destroyed) return link.cut();
-    far = connect({ host: "127.0.0.1", port: target, noDelay: true }).on(
-      "error",
-      () => link.held || link.cut(),
-    );
+    far.on("error", () => link.held || link.cut()).connect(target, "127.0.0.1");
+    link.dialled = true;
     if (!link.held) link.flow();
   }).unref();
 
