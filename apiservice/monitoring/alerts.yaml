@@ -1,0 +1,71 @@
+# A Prometheus rule file. docs/monitoring.md explains each alert.
+groups:
+  - name: plimsoll
+    rules:
+      - alert: PlimsollDown
+        expr: absent(plimsoll_build_info)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No Plimsoll replica is being scraped.
+          description: Without one, HPAs hold their replicas and namespaces do not finish deleting.
+
+      - alert: PlimsollMetricFailing
+        # A replica that is no longer asked goes on showing its last failure.
+        expr: |
+          max by (kind, object_namespace, name, metric) (plimsoll_metric_failing) == 1
+          unless
+          min by (kind, object_namespace, name, metric) (plimsoll_metric_age_seconds) < 60
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} cannot read {{ $labels.metric }}."
+          description: "Run: plimsoll explain {{ $labels.name }} -n {{ $labels.object_namespace }}"
+
+      - alert: PlimsollMetricStale
+        # A reading that nobody asks for is dropped at an age of 10 minutes, before this can fire.
+        expr: min by (kind, object_namespace, name, metric) (plimsoll_metric_age_seconds) > 300
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} has had no new value for {{ $value | humanizeDuration }}."
+          description: "Run: plimsoll explain {{ $labels.name }} -n {{ $labels.object_namespace }}"
+
+      - alert: PlimsollNoLeader
+        expr: max(plimsoll_leader) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No Plimsoll replica holds the Lease.
+          description: Metrics are still served, but nothing scales to or from zero, and no Job is created.
+
+      - alert: PlimsollApiServerUnreachable
+        expr: plimsoll_api_server_reachable == 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the API server."
+          description: It answers the callers that it knows until --auth-outage-grace has passed.
+
+      - alert: PlimsollWatchDown
+        expr: plimsoll_watch_up == 0 and ignoring (resource) plimsoll_api_server_reachable == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot watch {{ $labels.resource }}."
+          description: A CRD or an RBAC rule is probably missing. The log says which.
+
+      - alert: PlimsollCertificateExpiring
+        expr: plimsoll_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate of {{ $labels.instance }} expires in {{ $value | humanizeDuration }}."
+          description: It should have been renewed by now. The log says why it was not.

@@ -1,0 +1,135 @@
+// Part of tls.test.ts, whose cluster and replicas it borrows.
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { parse } from "yaml";
+import { freePort } from "../lab/processes.js";
+import { startPrometheus } from "../lab/prometheus.js";
+import { until } from "../lab/wait.js";
+
+const RULE_FILE = resolve("apiservice/monitoring/alerts.yaml");
+const alerts = parse(readFileSync(RULE_FILE, "utf8")).groups.flatMap(({ rules }) => rules);
+const dashboard = JSON.parse(readFileSync("apiservice/monitoring/dashboard.json", "utf8"));
+const targets = dashboard.panels.flatMap((panel) => panel.targets);
+
+/** One value per replica. */
+const healthy = {
+  build_info: [1, 1],
+  leader: [1, 0],
+  api_server_reachable: [1, 1],
+  watch_up: [1, 1],
+  metric_failing: [0, 0],
+  metric_age_seconds: [3, 500],
+  certificate_expiry_timestamp_seconds: [Date.now() / 1000 + 9 * 86_400],
+};
+const situations = [
+  ["a healthy pair", {}, []],
+  ["no replica", { build_info: [] }, ["Down"]],
+  [
+    "a dead backend",
+    { metric_failing: [1, 0], metric_age_seconds: [400, 500] },
+    ["MetricFailing", "MetricStale"],
+  ],
+  ["an old failure on the replica that is not asked", { metric_failing: [0, 1] }, []],
+  ["no leader", { leader: [0, 0] }, ["NoLeader"]],
+  ["an outage", { api_server_reachable: [1, 0], watch_up: [1, 0] }, ["ApiServerUnreachable"]],
+  ["a missing CRD", { watch_up: [0, 0] }, ["WatchDown"]],
+  [
+    "an old certificate",
+    { certificate_expiry_timestamp_seconds: [Date.now() / 1000 + 60] },
+    ["CertificateExpiring"],
+  ],
+];
+
+export function monitoringTests(borrow) {
+  let prometheus, replicas;
+
+  async function ask(path, parameters) {
+    const answer = await (
+      await fetch(`${prometheus.url}/api/v1/${path}?${new URLSearchParams(parameters)}`)
+    ).json();
+    if (answer.status !== "success") throw new Error(answer.error);
+    return answer.data;
+  }
+
+  const untilSeries = (query) =>
+    until(`${query} has a result`, async () => (await ask("query", { query })).result[0]?.metric, {
+      timeout: 30_000,
+    });
+
+  beforeAll(async () => {
+    const { cluster, ...rest } = borrow();
+    replicas = rest.replicas;
+    await cluster.apply({
+      apiVersion: "plimsoll.dev/v1alpha1",
+      kind: "ExternalMetric",
+      metadata: { name: "broken" },
+      spec: {
+        type: "prometheus",
+        metadata: { serverAddress: `http://127.0.0.1:${await freePort()}`, query: "up" },
+      },
+    });
+    const addresses = replicas.map(({ healthPort }) => `127.0.0.1:${healthPort}`);
+    prometheus = await startPrometheus({
+      scrapeConfigs: [{ job_name: "plimsoll", static_configs: [{ targets: addresses }] }],
+      ruleFiles: [RULE_FILE],
+    });
+    await until(
+      "the broken metric fails",
+      async () => (await replicas[0].query("default", "broken")).status === 503,
+    );
+    await replicas[0].query("default", "backlog");
+    return () => prometheus.stop();
+  });
+
+  test("every dashboard query has a result, with the labels that its legend uses", async () => {
+    for (const { expr, legendFormat = "" } of targets) {
+      const labels = await untilSeries(
+        expr.replaceAll("$__rate_interval", "1m").replaceAll("$namespace", ".*"),
+      );
+      for (const [, label] of legendFormat.matchAll(/\{\{(\w+)\}\}/g))
+        expect(labels, expr).toHaveProperty(label);
+    }
+  });
+
+  test("every series that the dashboard or an alert names exists", async () => {
+    const named = JSON.stringify([dashboard, alerts]).match(/\b(plimsoll|process|nodejs)_\w+/g);
+    expect(await ask("label/__name__/values")).toEqual(expect.arrayContaining([...new Set(named)]));
+  });
+
+  test("every alert is evaluated, and only the broken metric raises one", async () => {
+    await until("the alerts have settled", async () => {
+      const rules = (await ask("rules")).groups.flatMap((group) => group.rules);
+      expect(rules.map(({ name, health }) => [name, health])).toEqual(
+        alerts.map(({ alert }) => [alert, "ok"]),
+      );
+      expect(rules.flatMap((rule) => rule.alerts).map(({ annotations }) => annotations.summary)).toEqual([
+        "ExternalMetric default/broken cannot read broken.",
+      ]);
+      return true;
+    });
+  });
+
+  test.for(situations)("made-up series of %s raise the right alerts", async ([title, change, expected]) => {
+    const prefix = `${title.replaceAll(" ", "_")}_`;
+    const series = Object.entries({ ...healthy, ...change });
+    await Promise.all(
+      series.flatMap(([name, values]) =>
+        values.map((value, pod) => prometheus.set(prefix + name, value, { pod })),
+      ),
+    );
+    const raised = [];
+    for (const { alert, expr } of alerts) {
+      const { result } = await ask("query", { query: expr.replaceAll("plimsoll_", prefix) });
+      if (result.length > 0) raised.push(alert.replace("Plimsoll", ""));
+    }
+    expect(raised).toEqual(expected);
+  });
+
+  test("the manual lists every metric and alert", async () => {
+    const manual = readFileSync("docs/monitoring.md", "utf8");
+    const exposed = await (await replicas[0].health("/metrics")).text();
+    const names = [...exposed.match(/(?<=^# TYPE )\w+/gm), ...alerts.map(({ alert }) => alert)];
+    expect(names.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
+  });
+}
