@@ -9,10 +9,10 @@ import {
   triggerAuthentications,
 } from "../resources/trigger-authentication.js";
 import type { TriggerSpec } from "../resources/trigger.js";
-import { describeFindings, validate } from "../resources/validation.js";
+import { describeFindings, type Resource, validate } from "../resources/validation.js";
 import type { PodSpec } from "../resources/workload.js";
 import { containerOf, Environment } from "./environment.js";
-import { describeReference, type Fetch, referenceTo, TOKEN_REQUEST } from "./source.js";
+import { describeReference, type Fetch, type Reference, referenceTo, TOKEN_REQUEST } from "./source.js";
 import { fetchRequired, requiredValue } from "./stored-values.js";
 
 const ROLE_ANNOTATION = "eks.amazonaws.com/role-arn";
@@ -74,21 +74,22 @@ async function resolveIdentity(
   return { provider, ...identity, roleArn };
 }
 
+export function authenticationOf(
+  namespace: string,
+  { kind, name }: NonNullable<TriggerSpec["authenticationRef"]>,
+): { resource: Resource<AuthenticationSpec>; reference: Reference } {
+  const resource =
+    kind === clusterTriggerAuthentications.kind ? clusterTriggerAuthentications : triggerAuthentications;
+  return { resource, reference: referenceTo(resource, resource.namespaced ? namespace : undefined, name) };
+}
+
 export async function resolveAuthentication(
   scope: CredentialScope,
   { authenticationRef }: TriggerSpec,
 ): Promise<Authentication> {
   if (!authenticationRef) return { auth: {} };
   const { fetch } = scope;
-  const resource =
-    authenticationRef.kind === clusterTriggerAuthentications.kind
-      ? clusterTriggerAuthentications
-      : triggerAuthentications;
-  const reference = referenceTo(
-    resource,
-    resource.namespaced ? scope.namespace : undefined,
-    authenticationRef.name,
-  );
+  const { resource, reference } = authenticationOf(scope.namespace, authenticationRef);
   const { spec, problems } = validate(resource, await fetchRequired<Manifest>(fetch, reference));
   if (!spec) throw misconfigured(`${describeReference(reference)}: ${describeFindings(problems)}`);
 

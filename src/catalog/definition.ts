@@ -41,12 +41,32 @@ export type Resolved<Spec> = Definition<Spec> | InvalidDefinition;
 export const describeDefinition = ({ kind, namespace, name }: Identity): string =>
   `${kind} ${namespace}/${name}`;
 
+export const mayUsePodIdentity = ({ podIdentityNamespaces }: Policy, namespace: string): boolean =>
+  podIdentityNamespaces.some((allowed) => allowed === "*" || allowed === namespace);
+
+export function triggerScope<Spec>(
+  kind: DefinitionKind<Spec>,
+  spec: Spec,
+  { namespace, name }: Omit<Identity, "kind">,
+  fetch: Fetch,
+  policy: Policy,
+): TriggerScope {
+  return {
+    ...policy,
+    ...kind.scope(spec, namespace, fetch),
+    fetch,
+    namespace,
+    owner: name,
+    permissions: { podIdentity: mayUsePodIdentity(policy, namespace), linkLocal: policy.allowLinkLocal },
+  };
+}
+
 /** Never rejects. */
 export async function resolveDefinition<Spec>(
   kind: DefinitionKind<Spec>,
   object: Manifest,
   fetch: Fetch,
-  { podIdentityNamespaces, allowLinkLocal, ...policy }: Policy,
+  policy: Policy,
 ): Promise<Resolved<Spec>> {
   const { name, namespace = "" } = object.metadata;
   const identity = { kind: kind.resource.kind, namespace, name };
@@ -54,15 +74,7 @@ export async function resolveDefinition<Spec>(
     const validated = validate(kind.resource, object);
     if (validated.problems) return { ...identity, problem: describeFindings(validated.problems) };
     const { spec } = validated;
-    const podIdentity = podIdentityNamespaces.some((allowed) => allowed === "*" || allowed === namespace);
-    const scope: TriggerScope = {
-      ...policy,
-      ...kind.scope(spec, namespace, fetch),
-      fetch,
-      namespace,
-      owner: name,
-      permissions: { podIdentity, linkLocal: allowLinkLocal },
-    };
+    const scope = triggerScope(kind, spec, identity, fetch, policy);
     const formula = kind.formula?.(spec);
     const triggers = await Promise.all(
       kind
