@@ -87,19 +87,16 @@ export class Subject<S extends Status = Status> {
     return result;
   }
 
-  /** Deletes exactly the object that was seen, and not a successor of the same name. */
+  /** Deletes exactly the object that was seen, and not a successor of the same name. Says whether it did. */
   async delete(
     what: string,
     kind: Kind,
     { metadata }: Manifest,
     propagationPolicy = "Background",
-  ): Promise<void> {
+  ): Promise<boolean> {
+    const path = pathOf(kind, metadata.namespace, metadata.name);
     const body = { propagationPolicy, preconditions: { uid: metadata.uid } };
-    await this.write(what, {
-      method: "DELETE",
-      path: pathOf(kind, metadata.namespace, metadata.name),
-      body,
-    }).catch(unlessGone);
+    return (await this.write(what, { method: "DELETE", path, body }).catch(unlessGone)) !== undefined;
   }
 
   event(type: Event["type"], reason: string, message: string): void {

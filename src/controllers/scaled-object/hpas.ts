@@ -59,8 +59,13 @@ export class Hpas {
     });
   }
 
-  async remove(subject: Subject, hpas: Iterable<Hpa>): Promise<void> {
-    for (const hpa of new Set(hpas)) await subject.delete(`delete the HPA ${hpa.metadata.name}`, HPA, hpa);
+  /** Says whether it deleted any. */
+  async remove(subject: Subject, hpas: Iterable<Hpa>): Promise<boolean> {
+    let removed = false;
+    for (const hpa of new Set(hpas)) {
+      if (await subject.delete(`delete the HPA ${hpa.metadata.name}`, HPA, hpa)) removed = true;
+    }
+    return removed;
   }
 
   /** `existing` has the desired name, and may be written to. */

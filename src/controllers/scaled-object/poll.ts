@@ -22,6 +22,7 @@ export interface Memory extends HpaMemory {
   polledAt?: number;
   /** Activity that may not have reached status. It can only lengthen a cooldown. */
   activeAt?: number;
+  hpaRemovedAt?: number;
   pushes: Pushes;
 }
 

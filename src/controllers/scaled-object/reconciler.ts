@@ -5,7 +5,7 @@ import { hasStatus } from "../../kube/errors.js";
 import type { Index } from "../../kube/store.js";
 import type { ScaleTarget } from "../../kube/workloads.js";
 import { isOn, pausedReplicas } from "../../resources/annotations.js";
-import type { ScaleTargetRef } from "../../resources/hpa.js";
+import type { Hpa, ScaleTargetRef } from "../../resources/hpa.js";
 import { DEPLOYMENT, LIMIT_RANGE, pathOf, SCALED_OBJECT, STATEFUL_SET } from "../../resources/kinds.js";
 import { type Condition, keyOf, type Manifest } from "../../resources/object.js";
 import {
@@ -39,6 +39,8 @@ type ScaledObjectSubject = Subject<ScaledObjectStatus>;
 
 /** Nothing announces that a missing target has appeared, or that a rival has gone. */
 const RECHECK_MS = 5_000;
+/** The HPA controller works from a cache, and acts on a deleted HPA until it hears of the deletion. */
+const HPA_FADES_MS = 1_000;
 
 export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Memory> {
   readonly kind = SCALED_OBJECT;
@@ -172,6 +174,13 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
     return spec.pollingInterval * 1000;
   }
 
+  /** Deletes the HPAs, and says whether they can no longer undo a write to the target. */
+  async #silence(subject: ScaledObjectSubject, hpas: readonly Hpa[], memory: Memory): Promise<boolean> {
+    const { clock } = this.context;
+    if (await this.#hpas.remove(subject, hpas)) memory.hpaRemovedAt = clock.monotonic();
+    return clock.monotonic() - (memory.hpaRemovedAt ?? -Infinity) >= HPA_FADES_MS / 2;
+  }
+
   #followPushes({ subject, definition, memory }: Run): void {
     const key = keyOf(subject.object);
     const store = this.context.source.store(SCALED_OBJECT);
@@ -186,16 +195,15 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
     );
   }
 
-  async #finalize(subject: ScaledObjectSubject, memory: Memory): Promise<undefined> {
+  async #finalize(subject: ScaledObjectSubject, memory: Memory): Promise<number | undefined> {
     this.release(memory);
-    if (!subject.hasFinalizer) return;
+    if (!subject.hasFinalizer) return undefined;
     const { object } = subject;
     const spec = scaledObjects.spec.safeParse(object.spec).data;
     const original = object.status?.originalReplicaCount;
     if (spec?.advanced?.restoreToOriginalReplicaCount && original !== undefined) {
       try {
-        // First, or it would scale the target again before the garbage collector gets to it.
-        await this.#hpas.remove(subject, this.#hpas.ownedBy(object));
+        if (!(await this.#silence(subject, this.#hpas.ownedBy(object), memory))) return HPA_FADES_MS;
         const target = await this.#target(subject, spec).catch(unlessGone);
         if (target) await scaleTo(subject, target, original);
       } catch (error) {
@@ -204,5 +212,6 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
       }
     }
     await subject.setFinalizer(false);
+    return undefined;
   }
 }
