@@ -21,6 +21,9 @@ export default defineConfig({
         testTimeout: 180_000,
         hookTimeout: 180_000,
         globalSetup: ["test/lab/install.ts", "test/lab/bundle.ts"],
+        // These mostly wait for controllers.
+        maxWorkers: 3,
+        maxConcurrency: 20,
         sequence: { groupOrder: 2 },
       }),
     ],

@@ -4,6 +4,7 @@ import { bundle } from "./bundle.js";
 import { metricPath, send, withValue } from "./https.js";
 import { freePort, startProcess } from "./processes.js";
 import { startRelay } from "./relay.js";
+import { until } from "./wait.js";
 
 const PROBE_TIMEOUT_MS = 2_000;
 const AS_HPA = {
@@ -123,4 +124,23 @@ export async function createReplica(cluster, { args = [], env, nodeArgs = [], re
     },
   };
   return replica;
+}
+
+/** Resolves with whichever of the running replicas holds the Lease. */
+export const untilLeader = (replicas, options) =>
+  until(
+    "a replica leads",
+    async () => {
+      for (const replica of replicas) if (replica.process.alive && (await replica.isLeader())) return replica;
+    },
+    options,
+  );
+
+/** For tests that nothing happens: waits until each of `objects` objects has had the time to run `rounds` times. */
+export async function untilRuns(replica, kind, rounds, objects = 1) {
+  const done = async () => (await replica.sample("plimsoll_reconciles_total", { kind, result: "done" })) ?? 0;
+  const target = (await done()) + rounds * objects;
+  await until(`${kind}s have run ${rounds} more times`, async () => (await done()) >= target, {
+    interval: 250,
+  });
 }
