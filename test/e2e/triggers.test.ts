@@ -1,0 +1,235 @@
+// Each further trigger type scales a workload on the real control plane. RabbitMQ, Redis and the gRPC server
+// are real; Service Bus and the metrics-api server are loopback stand-ins.
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { beforeAll, describe, expect, test } from "vitest";
+import { startCluster } from "../lab/cluster.js";
+import { startExternalScaler } from "../lab/external-scaler.js";
+import { uidsOf, watchJobs } from "../lab/jobs.js";
+import { SHORT_LEASE } from "../lab/loads.js";
+import { openNamespace } from "../lab/namespace.js";
+import { credentials, deployment, externalMetric, scaledJob, scaledObject } from "../lab/objects.js";
+import { startRabbitMq } from "../lab/rabbitmq.js";
+import { startRedis } from "../lab/redis.js";
+import { untilRuns } from "../lab/replica.js";
+import { startServiceBus } from "../lab/service-bus.js";
+import { until } from "../lab/wait.js";
+
+let cluster, plimsoll, rabbit, redis, serviceBus;
+
+/** Wakes a Deployment, checks the count and the metric's name, and puts it to sleep with `idle`. */
+async function scalesToThreeAndBack({ trigger, auth, objects = [], metric, idle }) {
+  const space = await openNamespace(cluster, trigger.type);
+  const authenticationRef = auth && { name: "auth" };
+  await space.apply(
+    auth ? credentials("auth", auth) : [],
+    objects,
+    deployment("app", 0),
+    scaledObject("app", [{ ...trigger, authenticationRef }]),
+  );
+  await space.untilReplicas("app", 3);
+  const [{ external }] = (await space.get("hpa", "keda-hpa-app")).spec.metrics;
+  expect(external.metric.name).toMatch(metric);
+  await idle(space);
+  await space.untilReplicas("app", 0);
+}
+
+async function serveJson(answer, onTestFinished) {
+  const server = createServer((request, response) => response.end(JSON.stringify(answer(request))));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${server.address().port}/stats`;
+}
+
+beforeAll(async () => {
+  [cluster, rabbit, redis, serviceBus] = await Promise.all([
+    startCluster(),
+    startRabbitMq(),
+    startRedis(),
+    startServiceBus(),
+  ]);
+  plimsoll = await cluster.startPlimsoll({ env: serviceBus.env, args: SHORT_LEASE });
+});
+
+describe.concurrent("a ScaledObject goes from 0 to 3 and back on", () => {
+  test.for(["amqpUrl", "managementUrl"])("rabbitmq through its %s", async (address) => {
+    await rabbit.setLength(address, 6);
+    await scalesToThreeAndBack({
+      trigger: { type: "rabbitmq", metadata: { queueName: address, mode: "QueueLength", value: "2" } },
+      auth: { host: rabbit[address] },
+      metric: `s0-rabbitmq-${address}`,
+      idle: () => rabbit.setLength(address, 0),
+    });
+  });
+
+  test("azure-servicebus", async () => {
+    serviceBus.queues.orders = 15;
+    await scalesToThreeAndBack({
+      trigger: { type: "azure-servicebus", metadata: { queueName: "orders" } },
+      auth: { connection: serviceBus.connection },
+      metric: "s0-azure-servicebus-orders",
+      idle: () => (serviceBus.queues.orders = 0),
+    });
+  });
+
+  test("external", async ({ onTestFinished }) => {
+    const server = await startExternalScaler();
+    onTestFinished(server.stop);
+    server.metrics = { OpenJobs: { target: 4, value: 12 } };
+    await scalesToThreeAndBack({
+      trigger: { type: "external", metadata: { scalerAddress: server.address } },
+      metric: "s0-OpenJobs",
+      idle: () => (server.metrics.OpenJobs.value = 0),
+    });
+  });
+
+  test("cron", async () => {
+    const hourIn = (hours) => `0 ${(new Date().getUTCHours() + hours + 24) % 24} * * *`;
+    const window = (from, to) => ({
+      type: "cron",
+      metadata: { timezone: "Etc/UTC", start: hourIn(from), end: hourIn(to), desiredReplicas: "3" },
+    });
+    await scalesToThreeAndBack({
+      trigger: window(-2, 2),
+      metric: /^s0-cron-Etc-UTC-0\d+xxx-0\d+xxx$/,
+      idle: (space) => space.patch("ScaledObject", "app", { spec: { triggers: [window(4, 6)] } }),
+    });
+  });
+
+  test("metrics-api", async ({ onTestFinished }) => {
+    let waiting = 30;
+    const url = await serveJson(() => ({ queue: { waiting } }), onTestFinished);
+    await scalesToThreeAndBack({
+      trigger: { type: "metrics-api", metadata: { url, valueLocation: "queue.waiting", targetValue: "10" } },
+      metric: "s0-metric-api-queue-waiting",
+      idle: () => (waiting = 0),
+    });
+  });
+
+  test("kubernetes-workload", () =>
+    scalesToThreeAndBack({
+      trigger: { type: "kubernetes-workload", metadata: { podSelector: "app=front", value: "2" } },
+      objects: [deployment("front", 6)],
+      metric: "s0-workload-kubernetes-workload",
+      idle: (space) => space.remove("Deployment", "front"),
+    }));
+
+  test("redis", async () => {
+    await redis.setLength("mail", 15);
+    await scalesToThreeAndBack({
+      trigger: { type: "redis", metadata: { address: redis.address, listName: "mail" } },
+      metric: "s0-redis-mail",
+      idle: () => redis.setLength("mail", 0),
+    });
+  });
+});
+
+describe.concurrent("besides", () => {
+  test("external-push wakes a workload between polls, and closes its stream with the object", async ({
+    onTestFinished,
+  }) => {
+    const server = await startExternalScaler();
+    onTestFinished(server.stop);
+    const space = await openNamespace(cluster, "push");
+    const trigger = { type: "external-push", metadata: { scalerAddress: server.address } };
+    await space.apply(
+      deployment("app", 0),
+      scaledObject("app", [trigger], { pollingInterval: 3600, cooldownPeriod: 3600 }),
+    );
+    await space.untilCondition("ScaledObject", "app", "HPAActive", { reason: "ScalingDisabled" });
+    await until("the stream is open", () => server.streams.size === 1);
+    server.push();
+    await space.untilReplicas("app", 1);
+    await space.remove("ScaledObject", "app");
+    await until("the stream is closed", () => server.streams.size === 0);
+  });
+
+  test("an external scaler that is down at first gets its metric into the HPA when it comes up", async ({
+    onTestFinished,
+  }) => {
+    const { port, address, stop } = await startExternalScaler();
+    stop();
+    const space = await openNamespace(cluster, "late");
+    await space.apply(
+      deployment("app", 2),
+      scaledObject("app", [{ type: "external", metadata: { scalerAddress: address } }]),
+    );
+    await space.untilCondition("hpa", "keda-hpa-app", "ScalingActive", {
+      status: "False",
+      message: /trigger 0 .external./,
+    });
+    expect(await space.replicas("app")).toBe(2);
+    const server = await startExternalScaler({ port });
+    onTestFinished(server.stop);
+    server.metrics.jobs.value = 20;
+    await space.untilReplicas("app", 4);
+  });
+
+  test("boundServiceAccountToken sends a token that the cluster accepts, once RBAC allows it", async ({
+    onTestFinished,
+  }) => {
+    let token;
+    const url = await serveJson(
+      ({ headers }) => ((token = headers.authorization.replace("Bearer ", "")), { value: 5 }),
+      onTestFinished,
+    );
+    const space = await openNamespace(cluster, "token");
+    const [, authentication] = credentials("token", {});
+    await space.apply(
+      { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "reader" } },
+      {
+        ...authentication,
+        spec: { boundServiceAccountToken: [{ parameter: "token", serviceAccountName: "reader" }] },
+      },
+      externalMetric("guarded", {
+        type: "metrics-api",
+        metadata: { url, valueLocation: "value", authModes: "bearer" },
+        authenticationRef: { name: "token" },
+      }),
+    );
+    await space.untilCondition("ExternalMetric", "guarded", "Ready", {
+      status: "False",
+      message: /serviceaccounts\/token/,
+    });
+    await cluster.kubectl(
+      "-n",
+      space.namespace,
+      "create",
+      "role",
+      "mint",
+      "--verb=create",
+      "--resource=serviceaccounts/token",
+      "--resource-name=reader",
+    );
+    await cluster.kubectl(
+      "-n",
+      space.namespace,
+      "create",
+      "rolebinding",
+      "mint",
+      "--role=mint",
+      "--serviceaccount=plimsoll:plimsoll",
+    );
+    await until("the metric is served", async () => (await space.metric("guarded")).value === 5);
+    const { body } = await cluster.request("POST", "/apis/authentication.k8s.io/v1/tokenreviews", {
+      spec: { token },
+    });
+    expect(body.status.user.username).toBe(`system:serviceaccount:${space.namespace}:reader`);
+  });
+});
+
+test("a ScaledJob on RabbitMQ keeps its Jobs across a restart", async () => {
+  const space = await openNamespace(cluster, "jobs");
+  const record = await watchJobs(cluster, space);
+  await rabbit.setLength("encode", 5);
+  const trigger = {
+    type: "rabbitmq",
+    metadata: { queueName: "encode", mode: "QueueLength", value: "1" },
+    authenticationRef: { name: "auth" },
+  };
+  await space.apply(credentials("auth", { host: rabbit.amqpUrl }), scaledJob("work", [trigger]));
+  const before = uidsOf(await record.untilRunning(5));
+  await plimsoll.restart({ signal: "SIGKILL" });
+  await untilRuns(plimsoll, "ScaledJob", 3);
+  expect([uidsOf(record.running()), record.everSeen.size]).toEqual([before, 5]);
+});
