@@ -1,0 +1,107 @@
+import { describe, expect, test } from "vitest";
+import { toValues } from "../../../src/readings/reading.js";
+import { SCALED_OBJECT } from "../../../src/resources/kinds.js";
+import { credentials, externalMetric, scaledObject } from "../../lab/objects.js";
+import { echoing, servedFrom } from "../catalog/served-from.js";
+
+const APP = "scaledobject.keda.sh/name=app";
+
+describe("values", () => {
+  test.for([
+    [0.75, 0.75, undefined],
+    [1.23456, 1.235, undefined],
+    [0.0001, 0.001, undefined],
+    [-3, 0, "a negative value is served as 0"],
+    [4e16, 1e15, "the value is capped at 1e15"],
+  ])("%d is served as %d", ([raw, value, note]) =>
+    expect(toValues({ samples: [{ value: raw }] }, { scaler: {}, series: "one" })).toMatchObject({
+      series: [{ value }],
+      note,
+    }),
+  );
+
+  test.for([
+    ["not a finite number", [{ value: NaN }]],
+    ["no data", []],
+    ["10001 series, over the limit", Array(10_001).fill({ value: 1 })],
+  ])("a scaler's result is refused: %s", ([message, samples]) =>
+    expect(() => toValues({ samples }, { scaler: {}, series: "many" })).toThrow(message),
+  );
+
+  test("the sum of the selected series is capped, and a small series beside huge ones keeps its value", async () => {
+    const series = [9e14, 9e14, 4].map((value, index) => ({ value, labels: { n: `${index}` } }));
+    const { ask } = servedFrom([externalMetric("m", echoing(...series))]);
+    expect((await ask("m")).reduce((a, b) => a + b)).toBeLessThanOrEqual(1e15);
+    expect(await ask("m", "n=2")).toEqual([4]);
+  });
+});
+
+describe("names", () => {
+  test("are found in any case, and listed once across namespaces", async () => {
+    const elsewhere = { ...externalMetric("m", echoing(2)), metadata: { name: "m", namespace: "other" } };
+    const { ask, service } = servedFrom([
+      externalMetric("m", echoing(1)),
+      elsewhere,
+      scaledObject("app", [echoing(3)]),
+    ]);
+    expect([await ask("M"), await ask("m", "", "other"), await ask("S0-Echo", APP)]).toEqual([[1], [2], [3]]);
+    expect(service.listMetricNames()).toEqual(["m"]);
+  });
+
+  test.for([
+    ["nothing", "", "NOT_FOUND", "nothing"],
+    ["s0-echo", "", "NOT_FOUND", "needs the selector scaledobject.keda.sh/name"],
+    ["s0-echo", "scaledobject.keda.sh/name=other", "NOT_FOUND", "ScaledObject default/other"],
+    ["s0-prometheus", APP, "FAILED_PRECONDITION", "has no metric s0-prometheus, only s0-echo"],
+    [
+      "s1-echo",
+      APP,
+      "FAILED_PRECONDITION",
+      "3 series, and a trigger takes one; combine them, for example with sum()",
+    ],
+  ])("%s with the selector %j gives %s", async ([name, selector, code, message]) => {
+    const { ask } = servedFrom([scaledObject("app", [echoing(1), echoing(1, 2, 3)])]);
+    await expect(ask(name, selector)).rejects.toMatchObject({
+      code,
+      message: expect.stringContaining(message),
+    });
+  });
+});
+
+describe("fallback", () => {
+  const failing = {
+    type: "echo",
+    name: "a",
+    metadata: { target: "10" },
+    authenticationRef: { name: "auth" },
+  };
+
+  function withFailures(numberOfFailures, trigger, spec = {}, readyPods = 4) {
+    const object = scaledObject("app", [trigger], {
+      fallback: { failureThreshold: 3, replicas: 6 },
+      ...spec,
+    });
+    const served = servedFrom([object, credentials("auth", { password: "wrong" })], {
+      live: { readyPods: async () => readyPods },
+    });
+    served.source.store(SCALED_OBJECT).get("default", "app").status = {
+      health: { "s0-echo": { numberOfFailures } },
+    };
+    return served.ask(spec.advanced ? "composite-metric" : "s0-echo", APP);
+  }
+
+  test("gives the HPA the error up to the threshold", () =>
+    expect(withFailures(3, failing)).rejects.toThrow("was refused"));
+  test("then gives the target times the count", async () =>
+    expect(await withFailures(4, failing)).toEqual([60]));
+  test("gives way to a real value at once", async () =>
+    expect(await withFailures(4, echoing(2))).toEqual([2]));
+  test("is divided among the ready pods for a Value target, rounding down", async () =>
+    expect(await withFailures(4, { ...failing, metricType: "Value" }, {}, 7)).toEqual([8.571]));
+  test("is an error for a Value target with no ready pod", () =>
+    expect(withFailures(4, { ...failing, metricType: "Value" }, {}, 0)).rejects.toThrow("needs a ready pod"));
+  test("uses a formula's target, also one that is not whole", async () =>
+    expect(
+      await withFailures(4, failing, { advanced: { scalingModifiers: { formula: "a", target: "0.5" } } }),
+    ).toEqual([3]));
+});
