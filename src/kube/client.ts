@@ -109,7 +109,9 @@ export class KubeClient {
     try {
       const response = await this.#open("GET", path, options, call.signal);
       onOpen();
-      for await (const line of createInterface({ input: response })) onLine(JSON.parse(line));
+      // Leaving the loop cuts the response, and readline repeats that error when the loop no longer listens.
+      const lines = createInterface({ input: response }).on("error", () => {});
+      for await (const line of lines) onLine(JSON.parse(line));
     } catch (error) {
       const explained = call.explain(error);
       call.abort();
