@@ -4,6 +4,7 @@ import type { Binding } from "../catalog/trigger.js";
 import type { Cancel } from "../telemetry/clock.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import type { Backends } from "./backend.js";
+import type { SharedClient } from "./clients.js";
 import { Prefetcher } from "./prefetch.js";
 import type { Reading } from "./reading.js";
 import { Slot } from "./slot.js";
@@ -26,7 +27,7 @@ export interface PollFreshness {
 interface Entry {
   binding: Binding;
   slot: Slot;
-  prefetcher?: Prefetcher;
+  client: SharedClient;
 }
 
 /** How long a query waits for a backend whose last read failed. */
@@ -37,7 +38,8 @@ const UNUSED_MS = 600_000;
 export class ReadingCache {
   readonly #entries = new Map<string, Entry>();
   readonly #lookups = { hit: 0, miss: 0, failing: 0 };
-  readonly #prefetches: Counter;
+  readonly #prefetcher: Prefetcher;
+  #waitingQueries = 0;
   #cancelSweep: Cancel;
 
   constructor(
@@ -58,11 +60,12 @@ export class ReadingCache {
         for (const [result, total] of Object.entries(this.#lookups)) lookups.labels(result).inc(total);
       },
     });
-    this.#prefetches = new Counter({
+    const prefetches = new Counter({
       name: "plimsoll_prefetches_total",
       help: "Reads made ahead of a query.",
       registers,
     });
+    this.#prefetcher = new Prefetcher(telemetry.clock, () => prefetches.inc());
     this.#cancelSweep = telemetry.clock.after(SWEEP_MS, this.#sweep);
   }
 
@@ -75,12 +78,11 @@ export class ReadingCache {
       slot.reading && clock.monotonic() - slot.reading.arrivedAt < ms ? slot.reading : undefined;
 
     const fresh = within(maxAgeMs);
-    entry.prefetcher ??= new Prefetcher(clock, slot, () => this.#prefetches.inc());
-    entry.prefetcher.observe(caller, maxAgeMs, fresh !== undefined);
+    this.#prefetcher.observe(entry, caller, maxAgeMs);
     this.#count(slot, fresh);
     if (fresh) return fresh;
 
-    if (!slot.failure) await slot.refresh();
+    if (!slot.failure) await this.#waitFor(slot.refresh());
     else if (this.#mayRead(slot) && !slot.busy) await this.#briefly(slot.refresh());
     const reading = slot.failure ? within(maxAgeMs + staleOnErrorMs) : slot.reading;
     return reading ?? Promise.reject(slot.failure?.error as Error);
@@ -118,6 +120,13 @@ export class ReadingCache {
     return !failure || this.telemetry.clock.monotonic() >= failure.retryAt;
   }
 
+  async #waitFor(read: Promise<void>): Promise<void> {
+    // One waiting query leaves the HPA's other workers free, so it is no sign of a queue.
+    if (++this.#waitingQueries > 1) this.#prefetcher.readForFollowers();
+    await read;
+    this.#waitingQueries--;
+  }
+
   #briefly(work: Promise<void>): Promise<void> {
     return new Promise((resolve) => {
       const cancel = this.telemetry.clock.after(PATIENCE_WHILE_FAILING_MS, resolve);
@@ -143,14 +152,14 @@ export class ReadingCache {
         else log.info(subject, "a metric has recovered");
       },
     );
-    const entry = { binding, slot };
+    const entry = { binding, slot, client };
     this.#entries.set(binding.key, entry);
     return entry;
   }
 
-  #evict({ binding, prefetcher }: Entry): Promise<void> {
+  #evict({ binding, slot }: Entry): Promise<void> {
     this.#entries.delete(binding.key);
-    prefetcher?.stop();
+    this.#prefetcher.forget(slot);
     return this.backends.clients.release(binding);
   }
 
@@ -158,7 +167,7 @@ export class ReadingCache {
     const { clock } = this.telemetry;
     const unusedSince = clock.monotonic() - UNUSED_MS;
     for (const [key, entry] of this.#entries) {
-      entry.prefetcher?.forgetQuietCallers();
+      this.#prefetcher.forget(entry.slot, unusedSince);
       if (!entry.slot.busy && (entry.slot.usedAt < unusedSince || !this.isRead(key))) void this.#evict(entry);
     }
     this.#cancelSweep = clock.after(SWEEP_MS, this.#sweep);

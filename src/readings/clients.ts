@@ -19,6 +19,12 @@ export class SharedClient {
     this.#limit = pLimit(binding.scaler.concurrency ?? DEFAULT_CONCURRENCY);
   }
 
+  /** Whether a read that nobody waits for may start. A quarter of the limit is kept for those that someone does. */
+  get hasRoomToSpare(): boolean {
+    const { activeCount, pendingCount, concurrency } = this.#limit;
+    return activeCount + pendingCount < concurrency * 0.75;
+  }
+
   /** A failed attempt is not remembered here, so that the next read tries again. */
   connect(): Promise<unknown> {
     const { scaler, endpoint } = this.binding;

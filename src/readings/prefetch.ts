@@ -1,73 +1,122 @@
-// Reads just before the next query is due, so that the HPA's few workers never wait for a slow backend.
+// Reads ahead of queries, so that the HPA controller's five workers do not wait for slow backends.
+// While the controller keeps up, each HPA asks on a rhythm, and a timer reads just before it.
+// Once it has fallen behind, times say little, but its queue keeps its order: a query tells who is next.
 import type { Cancel, Clock } from "../telemetry/clock.js";
-import { firstUncovered, LONGEST_GAP_MS, Rhythm } from "./rhythm.js";
+import type { SharedClient } from "./clients.js";
+import { Rhythm } from "./rhythm.js";
 import type { Slot } from "./slot.js";
 
 interface Caller {
+  slot: Slot;
+  client: SharedClient;
   rhythm: Rhythm;
   maxAgeMs: number;
   cancel?: Cancel;
+  /** Who asked next, the last time. */
+  follower?: Caller;
 }
 
-/** Beyond this, callers share one rhythm, which keeps the reading fresh all the time. */
+/** Beyond this, a reading's callers share one rhythm. */
 const MAX_CALLERS = 64;
 const OVERFLOW = "";
 /** A quicker backend is better read on demand: the value is newer, and replicas read nothing twice. */
 const WORTHWHILE_LATENCY_MS = 10;
 const SHORTEST_MAX_AGE_MS = 500;
+/** How early a query may be, and still find its reading. */
 const LONGEST_SLACK_MS = 1_500;
+const BUSY_CLIENT_RETRY_MS = 100;
+/** How far along the controller's queue to read. */
+const FOLLOWERS = 48;
+
+const isWorthwhile = ({ failure, latencyMs }: Slot): boolean =>
+  failure !== undefined || latencyMs >= WORTHWHILE_LATENCY_MS;
+
+const slackMs = ({ maxAgeMs }: Caller): number => Math.min(maxAgeMs * 0.3, LONGEST_SLACK_MS);
+
+function freshUntil({ slot, maxAgeMs }: Caller): number {
+  return (slot.failure ? slot.settledAt : (slot.reading?.arrivedAt ?? -Infinity)) + maxAgeMs;
+}
 
 export class Prefetcher {
-  readonly #callers = new Map<string, Caller>();
-  #stopped = false;
+  readonly #callers = new Map<Slot, Map<string, Caller>>();
+  #latest: Caller | undefined;
 
   constructor(
     private readonly clock: Clock,
-    private readonly slot: Slot,
     private readonly onPrefetch: () => void,
   ) {}
 
   /** `name` tells one HPA from the others that share this reading. */
-  observe(name: string, maxAgeMs: number, hit: boolean): void {
+  observe({ slot, client }: Pick<Caller, "slot" | "client">, name: string, maxAgeMs: number): void {
     if (maxAgeMs < SHORTEST_MAX_AGE_MS) return;
-    const key = this.#callers.has(name) || this.#callers.size < MAX_CALLERS ? name : OVERFLOW;
-    let caller = this.#callers.get(key);
-    if (!caller) this.#callers.set(key, (caller = { rhythm: new Rhythm(), maxAgeMs }));
+    let callers = this.#callers.get(slot);
+    if (!callers) this.#callers.set(slot, (callers = new Map<string, Caller>()));
+    const key = callers.has(name) || callers.size < MAX_CALLERS ? name : OVERFLOW;
+    let caller = callers.get(key);
+    if (!caller) callers.set(key, (caller = { slot, client, rhythm: new Rhythm(), maxAgeMs }));
     caller.maxAgeMs = maxAgeMs;
-    if (caller.rhythm.observe(this.clock.monotonic(), hit)) this.#plan(caller);
+    if (!caller.rhythm.observe(this.clock.monotonic())) return;
+    if (this.#latest) this.#latest.follower = caller;
+    this.#latest = caller;
+    caller.cancel?.();
+    // Not at once: if this query needs a read, it must be the one to start it, so that it waits for it.
+    caller.cancel = this.clock.after(0, this.#plan.bind(this, caller));
   }
 
-  forgetQuietCallers(): void {
-    for (const [key, caller] of this.#callers) {
-      if (this.clock.monotonic() - caller.rhythm.lastAt <= LONGEST_GAP_MS) continue;
-      caller.cancel?.();
-      this.#callers.delete(key);
+  /** For when the latest query has to wait, and so holds up those behind it. */
+  readForFollowers(): void {
+    const now = this.clock.monotonic();
+    let caller = this.#latest?.follower;
+    for (let step = 0; caller && step < FOLLOWERS; step++, caller = caller.follower) {
+      const { slot, client, rhythm } = caller;
+      const needed = rhythm.mayBeWaiting(now) && freshUntil(caller) < now + slackMs(caller);
+      if (needed && !slot.failure && isWorthwhile(slot) && client.hasRoomToSpare) void this.#read(slot);
     }
   }
 
-  stop(): void {
-    this.#stopped = true;
-    for (const { cancel } of this.#callers.values()) cancel?.();
+  /** Drops the reading's callers that have not asked since then. */
+  forget(slot: Slot, quietSince = Infinity): void {
+    const callers = this.#callers.get(slot);
+    if (!callers) return;
+    for (const [key, caller] of callers) {
+      if (caller.rhythm.lastAt >= quietSince) continue;
+      caller.cancel?.();
+      caller.rhythm.reset();
+      caller.follower = undefined;
+      callers.delete(key);
+    }
+    if (callers.size === 0) this.#callers.delete(slot);
+  }
+
+  #read(slot: Slot): Promise<void> {
+    if (!slot.busy) this.onPrefetch();
+    return slot.refresh();
   }
 
   #plan(caller: Caller): void {
     caller.cancel?.();
-    const startAt = this.#stopped ? undefined : this.#nextReadAt(caller);
+    const startAt = this.#nextReadAt(caller);
     if (startAt === undefined) return;
     const waitMs = startAt - this.clock.monotonic();
     // Planned afresh on waking, as a poll or another caller may have read in the meantime.
-    if (waitMs > 1) return void (caller.cancel = this.clock.after(waitMs, () => this.#plan(caller)));
-    if (!this.slot.busy) this.onPrefetch();
-    void this.slot.refresh().then(() => this.#plan(caller));
+    const again = (): void => this.#plan(caller);
+    if (waitMs > 1) caller.cancel = this.clock.after(waitMs, again);
+    // Time in a client's queue counts against a read's timeout, so a guess must never make it longer.
+    else if (!caller.client.hasRoomToSpare) caller.cancel = this.clock.after(BUSY_CLIENT_RETRY_MS, again);
+    else void this.#read(caller.slot).then(again);
   }
 
-  #nextReadAt({ rhythm, maxAgeMs }: Caller): number | undefined {
-    const { reading, failure, latencyMs, settledAt } = this.slot;
-    if (!failure && latencyMs < WORTHWHILE_LATENCY_MS) return undefined;
-    const windows = rhythm.windows(Math.min(maxAgeMs * 0.3, LONGEST_SLACK_MS));
-    const freshUntil = (failure ? settledAt : (reading?.arrivedAt ?? -Infinity)) + maxAgeMs;
-    const neededAt = firstUncovered(windows, this.clock.monotonic(), freshUntil);
-    if (neededAt === undefined) return undefined;
-    return Math.max(neededAt - latencyMs * 1.2 - 50, settledAt + maxAgeMs / 2, failure?.retryAt ?? -Infinity);
+  #nextReadAt(caller: Caller): number | undefined {
+    const { slot, rhythm, maxAgeMs } = caller;
+    if (!isWorthwhile(slot)) return undefined;
+    const uncoveredFrom = Math.max(this.clock.monotonic(), freshUntil(caller));
+    const due = rhythm.expected.find((at) => at + slackMs(caller) / 3 > uncoveredFrom);
+    if (due === undefined) return undefined;
+    const neededAt = Math.max(due - slackMs(caller), uncoveredFrom);
+    return Math.max(
+      neededAt - slot.latencyMs * 1.2 - 50,
+      slot.settledAt + maxAgeMs / 2,
+      slot.failure?.retryAt ?? -Infinity,
+    );
   }
 }

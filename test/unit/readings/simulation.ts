@@ -1,0 +1,134 @@
+// The real cache and clients, with a clock, a backend and an HPA controller that run in simulated time.
+import { setImmediate as settle } from "node:timers/promises";
+import { MetricError } from "../../../scalers/contract/index.js";
+import { Backends } from "../../../src/readings/backend.js";
+import { DEFAULT_MAX_AGE_MS, ReadingCache } from "../../../src/readings/cache.js";
+import { createTelemetry } from "../../../src/telemetry/telemetry.js";
+
+export function fakeClock() {
+  let time = 0;
+  /** The next one due is last. */
+  const timers = [];
+  const clock = {
+    now: () => time,
+    monotonic: () => time,
+    after(ms, callback) {
+      const timer = { at: time + Math.max(ms, 0), callback };
+      timers.splice(timers.findLastIndex(({ at }) => at > timer.at) + 1, 0, timer);
+      return () => (timer.callback = undefined);
+    },
+    sleep: (ms) => new Promise((resolve) => clock.after(ms, resolve)),
+    async advance(ms) {
+      const end = time + ms;
+      await settle();
+      while (timers.at(-1)?.at <= end) {
+        const { at, callback } = timers.pop();
+        time = at;
+        if (!callback) continue;
+        callback();
+        await settle();
+      }
+      time = end;
+    },
+    /** Lets time pass until the promise settles. */
+    async finish(promise) {
+      let settled = false;
+      const end = () => (settled = true);
+      promise.then(end, end);
+      for (await settle(); !settled;) await clock.advance(timers.at(-1).at - time);
+      return promise;
+    },
+  };
+  return clock;
+}
+
+/** Each read gives the number of reads so far. `latencyMs` and `down` may be changed at any time. */
+export function fakeBackend(clock, { latencyMs = 500, concurrency } = {}) {
+  const backend = {
+    latencyMs,
+    down: false,
+    reads: [],
+    openClients: 0,
+    readsSince: (time) => backend.reads.filter(({ at }) => at >= time).length,
+    binding: (key, changes) => ({
+      scaler,
+      key,
+      clientKey: "shared",
+      series: "one",
+      timeoutMs: 3_000,
+      secrets: [],
+      ...changes,
+    }),
+  };
+  const scaler = {
+    type: "fake",
+    concurrency,
+    connect: () => backend.openClients++,
+    close: () => backend.openClients--,
+    async read() {
+      const value = backend.reads.push({ at: clock.now() });
+      await clock.sleep(backend.latencyMs);
+      if (backend.down) throw new MetricError("UNAVAILABLE", "the backend is down");
+      return { samples: [{ value }] };
+    },
+  };
+  return backend;
+}
+
+/** One replica's cache. Keys added to `retired` are no longer any definition's. */
+export function startReplica(clock) {
+  const telemetry = createTelemetry("silent", clock);
+  const retired = new Set();
+  const cache = new ReadingCache(
+    new Backends(telemetry, undefined, false),
+    telemetry,
+    (key) => !retired.has(key),
+  );
+  /** Never rejects. */
+  async function query(binding, freshness) {
+    const askedAt = clock.now();
+    const outcome = await cache
+      .query(binding, { caller: "hpa", maxAgeMs: DEFAULT_MAX_AGE_MS, staleOnErrorMs: 0, ...freshness })
+      .then(
+        ({ series, arrivedAt }) => ({ value: series[0].value, ageMs: clock.now() - arrivedAt }),
+        (error) => ({ error }),
+      );
+    return { ...outcome, askedAt, waitedMs: clock.now() - askedAt };
+  }
+  return { cache, telemetry, retired, query };
+}
+
+/** Repeats from run to run. */
+export function seededRandom(seed = 1) {
+  return () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;
+}
+
+/**
+ * Like Kubernetes' own: five workers take HPAs from one queue, and an HPA is due again one period after its sync
+ * has ended. All are due at the start. `ask(index)` makes a sync's query.
+ */
+export function runHpaController(clock, { count, periodMs = 15_000, ask }) {
+  const random = seededRandom();
+  const controller = { syncs: [], stopped: false };
+  const due = Array.from({ length: count }, (_, index) => ({ index }));
+  let idleWorkers = 5;
+
+  async function sync(hpa) {
+    const answer = await ask(hpa.index);
+    controller.syncs.push({ ...answer, gapMs: answer.askedAt - hpa.askedAt });
+    hpa.askedAt = answer.askedAt;
+    // Its own calls to the API server.
+    await clock.sleep(5 + random() * 20);
+    clock.after(periodMs, () => {
+      due.push(hpa);
+      dispatch();
+    });
+    idleWorkers++;
+    dispatch();
+  }
+  function dispatch() {
+    for (; idleWorkers > 0 && due.length > 0 && !controller.stopped; idleWorkers--) void sync(due.shift());
+  }
+  dispatch();
+  return controller;
+}
