@@ -1,0 +1,3 @@
+import { measureHpas } from "../hpa-syncs.js";
+
+export default () => measureHpas(1);
