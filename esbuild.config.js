@@ -9,7 +9,7 @@ await build({
   absWorkingDir: import.meta.dirname,
   entryPoints: {
     plimsoll: "src/cli/main.ts",
-    scaler: "scalers/contract/index.ts",
+    scaler: "scalers/public.ts",
     conformance: "scalers/contract/conformance.ts",
   },
   outdir,

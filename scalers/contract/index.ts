@@ -1,4 +1,3 @@
-// Published as `plimsoll/scaler`.
 export { abortable } from "./abort.js";
 export { type Code, messageOf, MetricError, misconfigured } from "./errors.js";
 export { MAX_RESPONSE_BYTES, MAX_SERIES } from "./limits.js";

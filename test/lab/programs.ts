@@ -15,6 +15,8 @@ const PACKAGES = [
   "moto=5",
   "rabbitmq-server=4",
   "redis-server=8",
+  // The image's version.
+  "nodejs=24",
 ];
 
 export const runsAsRoot = process.getuid?.() === 0;

@@ -1,0 +1,167 @@
+// The ways that Plimsoll reaches a user, each tried outside the checkout. npm takes packages from its cache
+// where it can. No image is built: the Dockerfile's steps are replayed in folders, on the image's Node version.
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { createServer } from "node:http";
+import { delimiter, join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { projectRoot } from "../lab/bundle.js";
+import { externalMetric } from "../lab/objects.js";
+import { freePort, scratchFolder, startProcess } from "../lab/processes.js";
+import { program, programFolder } from "../lab/programs.js";
+
+const SLOW = { timeout: 400_000 };
+const PATH_TO_METRICS = "/apis/external.metrics.k8s.io/v1beta1/namespaces/default";
+
+// Under `npm test` these would point every npm back at the checkout.
+const inherited = Object.entries(process.env).filter(
+  ([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name),
+);
+const env = {
+  ...Object.fromEntries(inherited),
+  npm_config_prefer_offline: "true",
+  npm_config_audit: "false",
+};
+const sh = async (cwd, command, more) =>
+  (
+    await promisify(execFile)("sh", ["-c", command], { cwd, env: { ...env, ...more } }).catch((error) => {
+      throw new Error(`${error.message}\n${error.stdout}`);
+    })
+  ).stdout;
+
+let backend, manifests, source, stages, image;
+
+/** The working tree as a clone would have it. */
+async function copyOfCheckout() {
+  const folder = scratchFolder("source");
+  const ignored = /^(node_modules|dist|\.git)$/;
+  for (const name of readdirSync(projectRoot).filter((each) => !ignored.test(each))) {
+    cpSync(join(projectRoot, name), join(folder, name), { recursive: true });
+  }
+  await sh(
+    folder,
+    "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm copy",
+  );
+  return folder;
+}
+
+async function replayDockerfile() {
+  const instructions = readFileSync(join(source, "Dockerfile"), "utf8")
+    .split("\n")
+    .filter((line) => /^[A-Z]/.test(line));
+  const allowed = readFileSync(join(source, ".dockerignore"), "utf8").split("\n");
+  const roots = {};
+  let stage;
+  for (const [instruction, ...words] of instructions.map((line) => line.split(" "))) {
+    if (instruction === "FROM") {
+      stage = { FROM: words[0], root: scratchFolder("stage") };
+      roots[words[2]] = stage;
+    } else if (instruction === "WORKDIR") {
+      mkdirSync((stage.cwd = join(stage.root, words[0])), { recursive: true });
+    } else if (instruction === "COPY") {
+      const from = words[0].startsWith("--from=")
+        ? roots[words.shift().slice("--from=".length)].root
+        : undefined;
+      const target = words.pop();
+      for (const path of words) {
+        if (!from) expect(allowed).toContain(`!${path}`);
+        cpSync(
+          join(from ?? source, path),
+          join(stage.cwd, target.endsWith("/") ? path.split("/").at(-1) : target),
+          { recursive: true },
+        );
+      }
+    } else if (instruction === "RUN") {
+      await sh(stage.cwd, words.join(" "), { PATH: programFolder + delimiter + env.PATH });
+    } else {
+      stage[instruction] = words.join(" ");
+    }
+  }
+  return [roots, stage];
+}
+
+async function expectToServe([command, ...args], cwd, name) {
+  const queried = await promisify(execFile)(command, [...args, "query", name, "-f", manifests], { cwd });
+  expect(queried.stdout).toBe(`${name} 291\n`);
+
+  const port = await freePort();
+  const server = startProcess(command, [...args, "serve", "-f", manifests, "--port", `${port}`], { cwd });
+  const ask = async () => (await fetch(`http://127.0.0.1:${port}${PATH_TO_METRICS}/${name}`)).json();
+  await server.ready(ask);
+  expect((await ask()).items).toMatchObject([{ metricName: name, value: "291" }]);
+  expect(await server.stop()).toEqual({ code: 0, signal: null });
+}
+
+beforeAll(async () => {
+  backend = createServer(({ url }, response) =>
+    response.end(url === "/nginx" ? "Active connections: 291 \n" : '{"waiting": 291}'),
+  );
+  await once(backend.listen(0, "127.0.0.1"), "listening");
+  const origin = `http://127.0.0.1:${backend.address().port}`;
+  manifests = join(scratchFolder("manifests"), "metrics.json");
+  const items = [
+    externalMetric("waiting", { type: "metrics-api", metadata: { url: origin, valueLocation: "waiting" } }),
+    externalMetric("connections", { type: "nginx", metadata: { url: `${origin}/nginx` } }),
+  ];
+  writeFileSync(manifests, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  source = await copyOfCheckout();
+  [stages, image] = await replayDockerfile();
+}, SLOW.timeout);
+
+afterAll(() => backend.close());
+
+describe.concurrent("installed", SLOW, () => {
+  test("as the image would have it: Node 24, no node_modules, and not root", async () => {
+    expect(await sh(image.cwd, `${program("node")} --version`)).toMatch(/^v24\./);
+    expect([image.FROM, image.USER]).toEqual(["node:24-slim", "1000:1000"]);
+    expect(existsSync(join(image.cwd, "node_modules"))).toBe(false);
+    const entry = JSON.parse(image.ENTRYPOINT)
+      .slice(1)
+      .map((word) => (word.startsWith("/") ? join(image.root, word) : word));
+    await expectToServe([program("node"), ...entry], image.cwd, "waiting");
+  });
+
+  test("from npm pack: npm start prints lines that work, and the example plug-in type-checks, conforms and serves", async () => {
+    const checkout = scratchFolder("checkout");
+    await sh(checkout, `git clone -q ${source} .`);
+    symlinkSync(join(stages.build.cwd, "node_modules"), join(checkout, "node_modules"));
+    await sh(checkout, "npm pack");
+
+    const quickstart = startProcess("npm", ["start", "--", "--port", `${await freePort()}`], {
+      cwd: checkout,
+      env,
+    });
+    await quickstart.ready(() => quickstart.output.includes("Ctrl-C"));
+    const [all, mail, query] = await Promise.all(
+      quickstart.output.match(/(?<=^ {2})(curl|npx) .*/gm).map((line) => sh(checkout, line)),
+    );
+    expect(JSON.parse(all).items.map(({ value }) => value)).toEqual(["371", "12"]);
+    expect(JSON.parse(mail).items).toMatchObject([{ metricLabels: { queue: "mail" }, value: "371" }]);
+    expect(query).toContain("371 / 100 per pod = 4 replicas");
+    await quickstart.stop("SIGINT");
+
+    const plugin = scratchFolder("plugin");
+    cpSync(join(source, "examples/plugin"), plugin, { recursive: true });
+    await sh(plugin, `npm install ${checkout}/plimsoll-*.tgz`);
+    const bin = join(plugin, "node_modules/.bin/plimsoll");
+    await expectToServe([bin], plugin, "waiting");
+    expect(await sh(plugin, "npm test")).toMatch(/pass \d\d\n. fail 0/);
+    await expectToServe(["env", "PLIMSOLL_SCALER=dist/nginx.js", bin], plugin, "connections");
+  });
+
+  test("from a git URL", async () => {
+    const project = scratchFolder("from-git");
+    await sh(project, `npm init -y && npm install git+file://${source}`);
+    await expectToServe([join(project, "node_modules/.bin/plimsoll")], project, "waiting");
+  });
+});
