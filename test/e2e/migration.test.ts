@@ -8,6 +8,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { createAuthority, serverCertificate } from "../lab/certificates.js";
 import { startCluster } from "../lab/cluster.js";
 import { watchJobs } from "../lab/jobs.js";
+import { renewKedaLease } from "../lab/keda-stand-in.js";
 import { leaveAsKedaWould } from "../lab/left-by-keda.js";
 import { SHORT_LEASE } from "../lab/loads.js";
 import { openNamespace } from "../lab/namespace.js";
@@ -27,17 +28,7 @@ import { until } from "../lab/wait.js";
 let cluster, prometheus, plimsoll, space, left, jobs, renewing, adapter;
 
 function runKeda() {
-  const renew = () =>
-    cluster.apply({
-      apiVersion: "coordination.k8s.io/v1",
-      kind: "Lease",
-      metadata: { name: "operator.keda.sh", namespace: "default" },
-      spec: {
-        holderIdentity: "keda-operator",
-        leaseDurationSeconds: 4,
-        renewTime: new Date().toISOString().replace("Z", "000Z"),
-      },
-    });
+  const renew = () => renewKedaLease(cluster, "default");
   renewing = setInterval(renew, 500);
   return renew();
 }
