@@ -131,16 +131,17 @@ function statusOfClientError(code = ""): StatusError | undefined {
 }
 
 function refuseClient(error: NodeJS.ErrnoException, socket: Duplex): void {
+  // Each further piece of a refused request raises the error again.
+  if (socket.writableEnded) return;
   const status = statusOfClientError(error.code);
-  if (status && socket.writable) {
-    const body = JSON.stringify(status);
-    const head = [
-      `HTTP/1.1 ${status.code} ${STATUS_CODES[status.code]}`,
-      "Connection: close",
-      `Content-Type: ${PLAIN_JSON}`,
-      `Content-Length: ${body.length}`,
-    ];
-    socket.write(`${head.join("\r\n")}\r\n\r\n${body}`);
-  }
-  socket.destroy();
+  if (!status || !socket.writable || socket.writableNeedDrain) return void socket.destroy();
+  const body = JSON.stringify(status);
+  const head = [
+    `HTTP/1.1 ${status.code} ${STATUS_CODES[status.code]}`,
+    "Connection: close",
+    `Content-Type: ${PLAIN_JSON}`,
+    `Content-Length: ${body.length}`,
+  ];
+  // TLS holds a write back while the handshake's last one is on its way, and closing at once would lose it.
+  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
 }

@@ -69,6 +69,12 @@ describe("clients", () => {
     await soon("the idle connection has both answers", () => idle.received.match(/HTTP\/1.1/g).length === 2);
   });
 
+  test("that send huge headers straight after the handshake are told so", async () => {
+    const { socket, ended } = await dial((await startGuardedApi()).port, true);
+    socket.write(`GET /apis HTTP/1.1\r\nX-Huge: ${"x".repeat(100_000)}\r\n\r\n`);
+    expect(await ended).toMatch(/^HTTP\/1.1 431 /);
+  });
+
   test("that do not speak HTTP get a Status", async () => {
     const { socket, ended } = await dial((await startApi()).port);
     socket.write("hello\r\n\r\n");
