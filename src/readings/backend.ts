@@ -50,10 +50,11 @@ export class Backends {
     const begunAt = clock.monotonic();
     const deadline = new AbortController();
     const { signal } = deadline;
-    const cancel = clock.after(timeoutMs, () => {
+    const expire = (): void => {
       const message = `the ${scaler.type} backend gave no answer within ${timeoutMs / 1000} s; check it, or raise the timeout`;
       deadline.abort(new MetricError("DEADLINE_EXCEEDED", message));
-    });
+    };
+    const cancel = clock.after(timeoutMs, expire);
     try {
       const measurement = await client.run(signal, (connected) =>
         scaler.read(connected, query, {
@@ -70,6 +71,9 @@ export class Backends {
           },
         }),
       );
+      // A process that was frozen may see the answer before the timer, and would take an old value for new.
+      if (clock.monotonic() - begunAt > timeoutMs) expire();
+      signal.throwIfAborted();
       return {
         ...toValues(measurement, binding),
         begunAt,

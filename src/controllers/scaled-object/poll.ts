@@ -37,7 +37,7 @@ export interface Run {
 
 const HPA_PERIOD_MS = 15_000;
 
-async function readTriggers(
+export async function readTriggers(
   { readings, clock }: Context,
   { subject, definition, target, memory }: Run,
 ): Promise<Outcome[]> {
@@ -46,7 +46,9 @@ async function readTriggers(
   const winding =
     conditionOf(subject.object.status, "Active")?.status !== "True" &&
     canSleep(definition.spec, target.replicas);
-  const arrivedAfter = Math.max(memory.polledAt ?? recently, winding ? recently : -Infinity);
+  // After a pause, an outage or another replica's term, the last poll is long ago.
+  const oldest = winding ? recently : recently - definition.spec.pollingInterval * 1000;
+  const arrivedAfter = Math.max(memory.polledAt ?? recently, oldest);
   const outcomes = await Promise.all(
     definition.triggers.map((trigger) =>
       outcomeOf(trigger, (binding) => readings.cache.poll(binding, { arrivedAfter })),
