@@ -120,12 +120,13 @@ export class Cluster {
           (error: unknown) => (hasStatus(error, 0, 502, 503, 504) ? messageOf(error) : undefined),
         );
       if (this.stopped.aborted) return;
-      if (failure === undefined) {
-        if (this.#reachable === false) log.info({ server }, "the API server is back");
-      } else {
+      if (failure !== undefined) {
         log.warn({ server, cause: failure }, "the API server is unreachable; holding everything as it is");
         this.client.dropIdleConnections();
         for (const watch of this.#watches) watch.interrupt(failure);
+      } else if (this.#reachable === false) {
+        log.info({ server }, "the API server is back");
+        for (const watch of this.#watches) watch.retryNow();
       }
       this.#reachable = failure === undefined;
       await sleep(clock, HEARTBEAT_MS, this.stopped);

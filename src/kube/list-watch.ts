@@ -49,6 +49,8 @@ export class ListWatch<T> {
   problem: WatchProblem | undefined;
   #resourceVersion: string | undefined;
   #attempt = new AbortController();
+  /** Ends an attempt and the wait after it, without counting as a problem. */
+  #round = new AbortController();
 
   constructor(
     private readonly client: KubeClient,
@@ -63,26 +65,36 @@ export class ListWatch<T> {
     this.#attempt.abort(new ApiError(0, "Unreachable", reason));
   }
 
+  /** After an outage: a list that was sent into it would hang until its timeout. */
+  retryNow(): void {
+    if (!this.current) this.#endRound();
+  }
+
   async run(stopped: AbortSignal): Promise<void> {
-    const stop = (): void => this.#attempt.abort();
-    stopped.addEventListener("abort", stop);
+    stopped.addEventListener("abort", this.#endRound);
     let failures = 0;
     while (!stopped.aborted) {
       this.#attempt = new AbortController();
+      const round = (this.#round = new AbortController()).signal;
       let watchedFrom = Infinity;
       try {
         this.#resourceVersion ??= await this.#list();
         watchedFrom = this.clock.monotonic();
         await this.#watch();
       } catch (error) {
-        if (!stopped.aborted) this.#fail(this.#attempt.signal.reason ?? error);
+        if (!round.aborted) this.#fail(this.#attempt.signal.reason ?? error);
       }
       // A watch that ends at once, even cleanly, must not become a hot loop.
       failures = this.clock.monotonic() - watchedFrom > HEALTHY_AFTER_MS ? 0 : failures + 1;
-      if (failures > 0) await sleep(this.clock, backoffMs(failures, 250, LONGEST_RETRY_MS), stopped);
+      if (failures > 0) await sleep(this.clock, backoffMs(failures, 250, LONGEST_RETRY_MS), round);
     }
-    stopped.removeEventListener("abort", stop);
+    stopped.removeEventListener("abort", this.#endRound);
   }
+
+  readonly #endRound = (): void => {
+    this.#round.abort();
+    this.#attempt.abort();
+  };
 
   async #list(): Promise<string> {
     const { kind, namespace, labelSelector, fieldSelector, changesOnly } = this.target;
