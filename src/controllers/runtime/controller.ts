@@ -10,10 +10,12 @@ import type { Status } from "./status-pace.js";
 import { intentOf, type LastStatusWrite, Subject, type Tools } from "./subject.js";
 import { WorkQueue } from "./work-queue.js";
 
+type View = Pick<Informer<KubeObject>, "current" | "problem">;
+
 export interface Reconciler<S extends Status = Status, Memory = unknown> {
   kind: Kind;
   /** Nothing is decided or written while one of these, or the kind's own watch, is not current. */
-  views?: readonly Pick<Informer<KubeObject>, "current">[];
+  views?: readonly View[];
   /** Memory is only a cache: losing it may cost a read or a write, and never changes a decision for the worse. */
   remember(): Memory;
   /** Stops whatever the memory keeps running, when the object or the term ends. */
@@ -80,19 +82,29 @@ export class Controller {
     this.#remembered.delete(key);
   }
 
-  #sees(namespace: string | undefined): boolean {
-    return (
-      this.objects.current(namespace) &&
-      (this.reconciler.views ?? []).every((view) => view.current(namespace))
-    );
+  /** A watch that the namespace's objects need, and that is down. */
+  #blindSpot(namespace: string | undefined): View | undefined {
+    return [this.objects, ...(this.reconciler.views ?? [])].find((view) => !view.current(namespace));
+  }
+
+  /** No status can be worked out without the watch, so an Event says what to mend. */
+  #explainWait(object: Manifest, term: Permit): void {
+    const { namespace } = object.metadata;
+    const problem = this.#blindSpot(namespace)?.problem(namespace);
+    if (problem?.kind !== "forbidden") return;
+    const event = { type: "Warning", reason: "WatchForbidden", message: problem.message } as const;
+    this.tools.events.record(term, this.reconciler.kind, object, event);
   }
 
   async #run(key: string, term: Permit): Promise<number | undefined> {
     const object = this.objects.byKey(key) as Manifest<Status> | undefined;
     if (!object) return undefined;
     const objection = (): string | undefined =>
-      term.objection() ?? (this.#sees(object.metadata.namespace) ? undefined : "a watch is down");
-    if (objection() !== undefined) return WAIT_FOR_WATCH_MS;
+      term.objection() ?? (this.#blindSpot(object.metadata.namespace) && "a watch is down");
+    if (objection() !== undefined) {
+      this.#explainWait(object, term);
+      return WAIT_FOR_WATCH_MS;
+    }
 
     const { kind } = this.reconciler;
     const remembered = this.#remembered.get(key) ?? {

@@ -17,7 +17,7 @@ export class KedaPresence {
   ) {
     this.#leases = cluster.inform<Lease>({ kind: LEASE, fieldSelector: `metadata.name=${KEDA_LEASE}` });
     this.#leases.onChange((before, after) => {
-      if (after) this.#isRenewed(after);
+      if (after) this.#observerOf(after).lapsesAt(after, clock.monotonic());
       else if (before) this.#observers.delete(keyOf(before));
     });
   }
@@ -33,9 +33,14 @@ export class KedaPresence {
     return lease && keyOf(lease);
   }
 
-  #isRenewed(lease: Lease): boolean {
+  #observerOf(lease: Lease): LeaseObserver {
     const observer = this.#observers.get(keyOf(lease)) ?? new LeaseObserver();
     this.#observers.set(keyOf(lease), observer);
+    return observer;
+  }
+
+  #isRenewed(lease: Lease): boolean {
+    const observer = this.#observerOf(lease);
     const now = this.clock.monotonic();
     const renewed = observer.lapsesAt(lease, now) > now;
     // An outage of the API server must not pass for KEDA's departure.

@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { WorkQueue } from "../../../src/controllers/runtime/work-queue.js";
+import { fakeClock } from "../readings/simulation.js";
+
+function queueOf(work) {
+  const clock = fakeClock();
+  const starts = [];
+  const errors = [];
+  const run = (key) => (starts.push(clock.now()), work(clock, key));
+  const queue = new WorkQueue(clock, run, (key, { message }) => errors.push(`${key}: ${message}`));
+  return {
+    clock,
+    queue,
+    starts,
+    errors,
+    gaps: () => starts.slice(1).map((start, index) => start - starts[index]),
+  };
+}
+
+test("of several requests for a key, the earliest wins", async () => {
+  const { clock, queue, starts } = queueOf(async () => undefined);
+  for (const delayMs of [500, 100, 900]) queue.add("a", delayMs);
+  await clock.advance(10_000);
+  expect(starts).toEqual([100]);
+});
+
+test("requests during a run make one more run, after it", async () => {
+  const { clock, queue, starts } = queueOf((clock) => clock.sleep(1_000));
+  for (let request = 0; request < 3; request++) {
+    queue.add("a");
+    await clock.advance(200);
+  }
+  await clock.advance(10_000);
+  expect(starts).toEqual([0, 1_100]);
+});
+
+test("a hung key holds up no other", async () => {
+  const { clock, queue, starts } = queueOf(() => new Promise(() => {}));
+  for (let key = 0; key < 100; key++) queue.add(`${key}`);
+  await clock.advance(0);
+  expect(starts).toHaveLength(100);
+});
+
+test("polls are jittered, and count from the start of a run", async () => {
+  const { clock, queue, gaps } = queueOf((clock) => clock.sleep(3_000).then(() => 10_000));
+  queue.add("a");
+  await clock.advance(200_000);
+  expect(gaps().filter((gap) => Math.abs(gap - 10_000) > 500)).toEqual([]);
+  expect(new Set(gaps()).size).toBeGreaterThan(10);
+});
+
+test("failures are reported and retried ever more slowly, and a success forgets them", async () => {
+  let runs = 0;
+  const { clock, queue, gaps, errors } = queueOf(() => {
+    if (++runs === 9) return Promise.resolve(0);
+    throw new Error("refused");
+  });
+  queue.add("a");
+  await clock.advance(60_000);
+  for (const [index, longestMs] of [200, 400, 800, 1_600, 3_200, 6_400, 8_000, 8_000, 100, 200].entries()) {
+    expect(gaps()[index]).toBeGreaterThanOrEqual(longestMs * 0.75);
+    expect(gaps()[index]).toBeLessThan(longestMs + 1);
+  }
+  expect(errors[0]).toBe("a: refused");
+});
+
+test("stopping waits for the runs in progress, and starts no more", async () => {
+  const { clock, queue, starts } = queueOf((clock) => clock.sleep(1_000).then(() => 100));
+  queue.add("running");
+  queue.add("waiting", 600);
+  await clock.advance(500);
+  await clock.finish(queue.stop());
+  expect(clock.now()).toBe(1_000);
+  queue.add("late");
+  await clock.advance(10_000);
+  expect(starts).toEqual([0]);
+});
