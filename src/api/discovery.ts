@@ -7,7 +7,7 @@ const DISCOVERY_GROUP = "apidiscovery.k8s.io";
 const DISCOVERY_KIND = "APIGroupDiscoveryList";
 
 // Clients take an empty list for a failure. Naming it `externalmetrics` would shadow the CRD in kubectl.
-const PLACEHOLDER = "plimsoll-placeholder";
+export const PLACEHOLDER = "plimsoll-placeholder";
 // Any other verb would bring the garbage collector and the namespace controller here.
 const VERBS = ["get"];
 

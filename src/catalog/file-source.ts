@@ -2,11 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import { MetricError, misconfigured } from "../../scalers/contract/index.js";
 import { didYouMean } from "../../scalers/contract/spelling.js";
 import { Store } from "../kube/store.js";
-import { customResources } from "../resources/custom-resources.js";
-import { unknownFields } from "../resources/json-schema.js";
-import { groupOf, type Kind } from "../resources/kinds.js";
+import type { Kind } from "../resources/kinds.js";
 import type { KubeObject, Manifest } from "../resources/object.js";
-import { type Finding, formatPath, type Resource } from "../resources/validation.js";
+import { formatPath } from "../resources/validation.js";
+import { resourceOf, shapeProblems } from "./manifest-shape.js";
 import { describeProblem, type FileObject, type FileProblem, type Manifests } from "./manifest-text.js";
 import {
   describeReference,
@@ -23,39 +22,6 @@ interface Loaded {
   place: string;
   /** Why the object cannot be used as it is written. */
   refusal?: string;
-}
-
-const OUR_GROUPS = new Set(customResources.map(({ apiVersion }) => groupOf(apiVersion)));
-
-export const resourceOf = ({ apiVersion, kind }: KubeObject): Resource<unknown> | undefined =>
-  customResources.find((resource) => resource.apiVersion === apiVersion && resource.kind === kind);
-
-/** What an API server would refuse before it looked at the values. */
-export function shapeProblems({ object }: FileObject): Finding[] {
-  const resource = resourceOf(object);
-  if (resource) {
-    const unnamed =
-      typeof object.metadata.name === "string"
-        ? []
-        : [{ path: ["metadata", "name"], message: "is required" }];
-    return [...unnamed, ...unknownFields(resource, object.spec)];
-  }
-  const group = groupOf(object.apiVersion);
-  const meant = customResources.find(({ kind }) => kind === object.kind);
-  // Other products have an ExternalMetric too.
-  if (meant && (OUR_GROUPS.has(group) || group.startsWith("keda"))) {
-    return [{ path: ["apiVersion"], message: `must be ${meant.apiVersion} for a ${meant.kind}` }];
-  }
-  if (!OUR_GROUPS.has(group)) return [];
-  return [
-    {
-      path: ["kind"],
-      message: `is not known${didYouMean(
-        object.kind,
-        customResources.map(({ kind }) => kind),
-      )}`,
-    },
-  ];
 }
 
 /** Manifest files in place of a cluster. */
@@ -142,7 +108,7 @@ export class FileSource implements ObjectSource {
     const object = { ...written, metadata: { name, namespace, labels, annotations }, status: undefined };
     const reference = referenceTo(written, namespace, name);
     const place = `${file}:${found.lineOf()}`;
-    const problems = shapeProblems(found).map(({ path, message }) => ({
+    const problems = shapeProblems(written).map(({ path, message }) => ({
       file,
       line: found.lineOf(path),
       message: `${typeof name === "string" ? describeReference(reference) : written.kind}: ${formatPath(path)} ${message}`,
@@ -150,6 +116,8 @@ export class FileSource implements ObjectSource {
 
     const twin = this.#loaded.get(referenceKey(reference));
     const loaded: Loaded = { reference, object, place, refusal: problems[0] && describeProblem(problems[0]) };
+    if ("sops" in written)
+      loaded.refusal = `${place}: ${describeReference(reference)} is encrypted; decrypt it with sops`;
     if (twin && (twin.refusal || !isDeepStrictEqual(twin.object, object))) {
       loaded.refusal = `${describeReference(reference)} is defined twice, at ${twin.place} and ${place}; keep one`;
     }

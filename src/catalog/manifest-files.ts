@@ -1,7 +1,8 @@
 // Finds and reads the files behind `-f PATH`.
-import { createReadStream } from "node:fs";
+import { isUtf8 } from "node:buffer";
+import { createReadStream, existsSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { join, normalize } from "node:path";
 import { messageOf } from "../../scalers/contract/index.js";
 import { type Manifests, parseManifests } from "./manifest-text.js";
 
@@ -33,8 +34,9 @@ export async function listManifestFiles(paths: readonly string[]): Promise<strin
   const files: string[] = [];
   const visited = new Set<string>();
   for (const path of paths) {
+    if (path !== STANDARD_INPUT && !existsSync(path)) throw new Error(`${path} does not exist`);
     const isFolder = path !== STANDARD_INPUT && (await stat(path)).isDirectory();
-    files.push(...(isFolder ? await filesIn(path, visited) : [path]));
+    files.push(...(isFolder ? await filesIn(path, visited) : [normalize(path)]));
   }
   return [...new Set(files)];
 }
@@ -50,13 +52,18 @@ async function readText(file: string): Promise<string> {
       throw new Error(`it is larger than the limit of ${MAX_FILE_MIB} MiB; split it`);
     chunks.push(chunk);
   }
-  return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+  const bytes = Buffer.concat(chunks);
+  if (!isUtf8(bytes) || bytes.includes(0))
+    throw new Error("it is not UTF-8 (Windows PowerShell's > writes UTF-16); save it as UTF-8");
+  return new TextDecoder().decode(bytes);
 }
+
+export const displayName = (path: string): string => (path === STANDARD_INPUT ? "<stdin>" : normalize(path));
 
 export async function readManifestFiles(files: readonly string[]): Promise<Manifests> {
   const parts: Manifests[] = [];
   for (const path of files) {
-    const file = path === STANDARD_INPUT ? "<stdin>" : path;
+    const file = displayName(path);
     try {
       parts.push(parseManifests(await readText(path), file));
     } catch (error) {

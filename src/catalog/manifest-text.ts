@@ -1,6 +1,8 @@
 // Reads the objects in one file's text. A wrong document fails alone.
+import { basename } from "node:path";
 import {
   type Document,
+  isCollection,
   isMap,
   isPair,
   isScalar,
@@ -27,6 +29,8 @@ export interface FileProblem {
   file: string;
   line?: number;
   message: string;
+  /** The document at fault, which may hold secrets. Absent if the file could not be read at all. */
+  text?: string;
 }
 
 export interface Manifests {
@@ -36,6 +40,9 @@ export interface Manifests {
 
 export const describeProblem = ({ file, line, message }: FileProblem): string =>
   `${file}${line === undefined ? "" : `:${line}`}: ${message}`;
+
+export const KUSTOMIZATION = { apiVersion: "kustomize.config.k8s.io/v1beta1", kind: "Kustomization" };
+export const IS_TEMPLATE = "this is a template and not YAML; render it first, for example with helm template";
 
 const TEXT_MAPS = new Set([
   "metadata",
@@ -54,6 +61,8 @@ function keepTextAsTyped(document: Document, retyped: WeakSet<object>): void {
     Pair(_, { key, value }, ancestors) {
       if (value === null || (isScalar(value) && value.value === null)) return visit.REMOVE;
       if (!isScalar(key) || !isScalar(value) || typeof value.value === "string") return undefined;
+      // An alias may use the same value where a number is wanted.
+      if (value.anchor) return undefined;
       const parent = ancestors.findLast(isPair)?.key;
       const inTextMap = isScalar(parent) && TEXT_MAPS.has(String(parent.value)) && key.value !== "generation";
       if (inTextMap || TEXT_FIELDS.has(String(key.value))) {
@@ -79,7 +88,7 @@ function descend(root: unknown, path: FieldPath): { node: unknown; marker: unkno
   return { node, marker };
 }
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** Each object in a document with its path there, looking inside a `List` or a bare array. */
@@ -93,59 +102,65 @@ function* objectsIn(value: unknown, path: FieldPath): Generator<[Record<string, 
   }
 }
 
-export function parseManifests(text: string, file: string): Manifests {
+/** `name: {{ .Values.name }}` is valid YAML: a mapping whose key is a mapping. */
+function hasCollectionKey(document: Document): boolean {
+  let found = false;
+  visit(document, { Pair: (_, { key }) => ((found ||= isCollection(key)) ? visit.BREAK : undefined) });
+  return found;
+}
+
+// What follows a colon in the parser's messages is quoted from the file, and may be a secret.
+const notYaml = (error: unknown): string => `not valid YAML: ${messageOf(error).replace(/: .*/s, "")}`;
+
+function readDocument(
+  document: Document.Parsed,
+  { file, text, lineAt }: { file: string; text: string; lineAt: (offset?: number) => number },
+  { objects, problems }: Manifests,
+): void {
+  const refuse = (line: number, message: string): void => void problems.push({ file, line, message, text });
+  const [error] = document.errors;
+  const firstLine = lineAt(document.contents?.range[0] ?? document.range[0]);
+  if (/^[^#\n]*?(^|[\s-])\{[{%]/m.test(text) && (error || hasCollectionKey(document)))
+    return refuse(error ? lineAt(error.pos[0]) : firstLine, IS_TEMPLATE);
+  if (error) return refuse(lineAt(error.pos[0]), notYaml(error));
+
+  const retyped = new WeakSet<object>();
+  // kustomize lets its own file leave both out.
+  const implied = /^kustomization\.ya?ml$/.test(basename(file)) ? KUSTOMIZATION : undefined;
+  try {
+    keepTextAsTyped(document, retyped);
+    for (const [value, base] of objectsIn(document.toJS({ maxAliasCount: 10_000 }), [])) {
+      const at = (path: FieldPath): ReturnType<typeof descend> =>
+        descend(document.contents, [...base, ...path]);
+      const lineOf = (path: FieldPath = []): number => lineAt((at(path).marker as Node | null)?.range?.[0]);
+      const { apiVersion = implied?.apiVersion, kind = implied?.kind, metadata } = value;
+      if (typeof kind === "string" && typeof apiVersion === "string") {
+        const object = { ...value, apiVersion, kind, metadata: isRecord(metadata) ? metadata : {} };
+        objects.push({
+          object: object as unknown as FileObject["object"],
+          file,
+          lineOf,
+          unquoted: (path) => retyped.has(at(path).node as object),
+        });
+      } else if (isRecord(metadata) && (kind ?? apiVersion ?? value.spec) !== undefined) {
+        refuse(lineOf(), `${typeof kind === "string" ? "apiVersion" : "kind"} is missing`);
+      }
+    }
+  } catch (failure) {
+    refuse(firstLine, notYaml(failure));
+  }
+}
+
+export function parseManifests(content: string, file: string): Manifests {
   const result: Manifests = { objects: [], problems: [] };
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
-  const retyped = new WeakSet<object>();
-
   // Without prettyErrors a message never quotes the line, which may hold a secret.
-  for (const document of parseAllDocuments(text, {
-    lineCounter,
-    merge: true,
-    prettyErrors: false,
-    logLevel: "silent",
-  })) {
-    const [error] = document.errors;
-    if (error) {
-      result.problems.push({ file, line: lineAt(error.pos[0]), message: `not valid YAML: ${error.message}` });
-      continue;
-    }
-    try {
-      keepTextAsTyped(document, retyped);
-      for (const [value, base] of objectsIn(document.toJS({ maxAliasCount: 10_000 }), [])) {
-        const at = (path: FieldPath): ReturnType<typeof descend> =>
-          descend(document.contents, [...base, ...path]);
-        const lineOf = (path: FieldPath = []): number => lineAt((at(path).marker as Node | null)?.range?.[0]);
-        const { apiVersion, kind, metadata } = value;
-        if (typeof kind === "string" && typeof apiVersion === "string") {
-          const object = {
-            ...value,
-            apiVersion,
-            kind,
-            metadata: (isRecord(metadata) ? metadata : {}) as unknown,
-          } as FileObject["object"];
-          result.objects.push({
-            object,
-            file,
-            lineOf,
-            unquoted: (path) => retyped.has(at(path).node as object),
-          });
-        } else if (isRecord(metadata) && (kind ?? apiVersion ?? value.spec) !== undefined) {
-          result.problems.push({
-            file,
-            line: lineOf(),
-            message: `${kind === undefined ? "kind" : "apiVersion"} is missing`,
-          });
-        }
-      }
-    } catch (failure) {
-      result.problems.push({
-        file,
-        line: lineAt(document.range[0]),
-        message: `not valid YAML: ${messageOf(failure)}`,
-      });
-    }
-  }
+  const options = { lineCounter, merge: true, prettyErrors: false, logLevel: "silent" } as const;
+  const documents = parseAllDocuments(content, options);
+  documents.forEach((document, index) => {
+    const text = content.slice(document.range[0], documents[index + 1]?.range[0]);
+    readDocument(document, { file, text, lineAt }, result);
+  });
   return result;
 }

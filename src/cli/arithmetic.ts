@@ -1,13 +1,12 @@
 // Shows how a reading becomes a count.
 import type { Definition } from "../catalog/definition.js";
-import { demandFor, type Load } from "../controllers/scaled-job/demand.js";
+import { type Demand, demandFor, type Load } from "../controllers/scaled-job/demand.js";
 import { compositeTarget, evaluateComposite } from "../readings/composite.js";
 import type { Outcome, TriggerMetric } from "../readings/outcome.js";
 import { COMPOSITE_METRIC } from "../resources/names.js";
 import type { ScaledJobSpec } from "../resources/scaled-job.js";
 import { formulaOf, type ScaledObjectSpec } from "../resources/scaled-object.js";
-
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+import { counted } from "./output.js";
 
 /** The HPA's own sum, before its tolerance, bounds and behavior. */
 export function replicaArithmetic(value: number, target: number, metricType: string | undefined): string {
@@ -44,8 +43,8 @@ export function workScaledObject(
   if (!formula) {
     const lines = triggerLines(
       outcomes,
-      ({ value, target = 1, active }, { trigger }) =>
-        `${replicaArithmetic(value, target, trigger.spec.metricType)} (${activity(active)})`,
+      ({ value, target, active }, { trigger }) =>
+        `${target ? replicaArithmetic(value, target, trigger.spec.metricType) : value} (${activity(active)})`,
     );
     return { metrics: outcomes.flatMap(({ metrics }) => metrics ?? []), lines: [...lines, bounds] };
   }
@@ -66,17 +65,20 @@ export function workScaledObject(
   };
 }
 
+export const describeValues = (outcomes: readonly Outcome[]): string[] =>
+  triggerLines(outcomes, ({ value, active }) => `${value} (${activity(active)})`);
+
+export const describeDemand = ({ create, working }: Demand): string[] => [
+  ...working,
+  `This reading would start ${counted(create, "Job")}.`,
+];
+
 export function workScaledJob(
   spec: ScaledJobSpec,
   outcomes: readonly Outcome[],
   jobs: Pick<Load, "running" | "pending">,
 ): Worked {
   const metrics = outcomes.flatMap((outcome) => outcome.metrics ?? []);
-  const { create, working } = demandFor(spec, {
-    ...jobs,
-    metrics,
-    someFailed: outcomes.some(({ error }) => error),
-  });
-  const readings = triggerLines(outcomes, ({ value, active }) => `${value} (${activity(active)})`);
-  return { metrics, lines: [...readings, ...working, `This reading would start ${counted(create, "Job")}.`] };
+  const demand = demandFor(spec, { ...jobs, metrics, someFailed: outcomes.some(({ error }) => error) });
+  return { metrics, lines: [...describeValues(outcomes), ...describeDemand(demand)] };
 }

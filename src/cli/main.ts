@@ -2,6 +2,8 @@
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../../scalers/contract/errors.js";
 import { version } from "../version.js";
+import { checkCommand } from "./check/flags.js";
+import { explainCommand } from "./explain/flags.js";
 import { queryCommand } from "./query-flags.js";
 import { serveCommand } from "./serve-flags.js";
 
@@ -14,7 +16,8 @@ const program = new Command("plimsoll")
   .version(version)
   .exitOverride();
 // Each command loads its own code when it runs, so that `serve` carries none of the others'.
-for (const command of [serveCommand(), queryCommand()]) program.addCommand(command.exitOverride());
+for (const command of [serveCommand(), queryCommand(), checkCommand(), explainCommand()])
+  program.addCommand(command.exitOverride());
 
 try {
   await program.parseAsync();

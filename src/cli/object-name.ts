@@ -11,6 +11,7 @@ export function parseObjectName<K extends NamedKind>(
 ): { kinds: readonly K[]; name: string } {
   const slash = text.indexOf("/");
   const name = text.slice(slash + 1).toLowerCase();
+  if (name === "") throw new Error("the name is empty");
   if (slash === -1) return { kinds, name };
   const typed = text.slice(0, slash).toLowerCase().replace(/\..*/, "");
   const kind = kinds.find((each) =>

@@ -1,0 +1,62 @@
+// What an API server would refuse in a manifest before it looked at the values.
+import { didYouMean } from "../../scalers/contract/spelling.js";
+import { customResources } from "../resources/custom-resources.js";
+import { unknownFields } from "../resources/json-schema.js";
+import { EXTERNAL_METRIC, groupOf } from "../resources/kinds.js";
+import type { KubeObject } from "../resources/object.js";
+import type { FieldPath, Finding, Resource } from "../resources/validation.js";
+import { type FileObject, isRecord } from "./manifest-text.js";
+
+const OUR_GROUPS = customResources.map(({ apiVersion }) => groupOf(apiVersion));
+const OUR_KINDS = customResources.map(({ kind }) => kind);
+const TOP_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status", "sops", "$patch"];
+const METADATA_FIELDS = [
+  ...["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"],
+  ...["uid", "resourceVersion", "generation", "selfLink", "managedFields"],
+  ...["creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"],
+];
+const NAME = /^(?!.{254})[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/;
+
+export const resourceOf = ({ apiVersion, kind }: KubeObject): Resource<unknown> | undefined =>
+  customResources.find((resource) => resource.apiVersion === apiVersion && resource.kind === kind);
+
+const strayFields = (record: object, known: string[], path: FieldPath): Finding[] =>
+  Object.keys(record)
+    .filter((key) => !known.includes(key))
+    .map((key) => ({ path: [...path, key], message: `is not a known field${didYouMean(key, known)}` }));
+
+function metadataProblems({ metadata }: KubeObject): Finding[] {
+  const { name, namespace = "" } = metadata;
+  const isTextMap = (value: unknown = {}): boolean =>
+    isRecord(value) && Object.values(value).every((each) => typeof each === "string");
+  const broken: [boolean, string, string][] = [
+    [typeof name !== "string", "name", "is required"],
+    [typeof name === "string" && !NAME.test(name), "name", 'must be lower-case letters, digits, "-" and "."'],
+    [typeof namespace !== "string", "namespace", "must be text"],
+    [!isTextMap(metadata.labels), "labels", "must map names to text"],
+    [!isTextMap(metadata.annotations), "annotations", "must map names to text"],
+  ];
+  return [
+    ...broken.filter(([is]) => is).map(([, field, message]) => ({ path: ["metadata", field], message })),
+    ...strayFields(metadata, METADATA_FIELDS, ["metadata"]),
+  ];
+}
+
+/** Nothing for another product's object. */
+export function shapeProblems(object: FileObject["object"]): Finding[] {
+  const resource = resourceOf(object);
+  if (resource) {
+    return [
+      ...metadataProblems(object),
+      ...strayFields(object, TOP_FIELDS, []),
+      ...unknownFields(resource, object.spec),
+    ];
+  }
+  const group = groupOf(object.apiVersion);
+  const meant = customResources.find(({ kind }) => kind === object.kind);
+  // Other products have an ExternalMetric too.
+  if (meant && (meant.kind !== EXTERNAL_METRIC.kind || didYouMean(group, OUR_GROUPS)))
+    return [{ path: ["apiVersion"], message: `must be ${meant.apiVersion} for a ${meant.kind}` }];
+  if (!OUR_GROUPS.includes(group)) return [];
+  return [{ path: ["kind"], message: `is not known${didYouMean(object.kind, OUR_KINDS)}` }];
+}

@@ -1,0 +1,14 @@
+import { printJson, printLines } from "../output.js";
+import { checkFiles } from "./files.js";
+import type { CheckFlags } from "./flags.js";
+import { describeReport } from "./report.js";
+
+export async function check(flags: CheckFlags): Promise<void> {
+  // The offline check never loads the Kubernetes client.
+  const report = flags.filename
+    ? await checkFiles(flags.filename, flags)
+    : await (await import("./preflight.js")).checkCluster(flags);
+  if (flags.output === "json") printJson(report);
+  else printLines(describeReport(report, flags.filename?.join(", ") ?? "the cluster"));
+  if (report.summary.errors > 0) process.exitCode = 1;
+}

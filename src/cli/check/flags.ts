@@ -1,0 +1,30 @@
+import { Command } from "commander";
+import { filenameFlag, flag, outputFlag, switchFlag } from "../flags.js";
+import { addPolicyFlags, type PolicyFlags } from "../policy-flags.js";
+
+export interface CheckFlags extends PolicyFlags {
+  filename?: string[];
+  cluster?: boolean;
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  output: "text" | "json";
+}
+
+export function checkCommand(): Command {
+  const command = new Command("check")
+    .description("check manifests offline, or a cluster before a move from KEDA")
+    .addOption(filenameFlag("the manifests"))
+    .addOption(switchFlag("--cluster", "check the cluster of the current context, and write nothing"))
+    .addOption(flag("--kubeconfig <file>", "credentials (default: what kubectl would use)"))
+    .addOption(flag("--context <name>", "the kubeconfig's context"))
+    .addOption(
+      flag("-n, --namespace <name>", "with -f, that of objects with none; with --cluster, only its objects"),
+    )
+    .addOption(outputFlag());
+  return addPolicyFlags(command).action(async (flags: CheckFlags) => {
+    if (Boolean(flags.filename) === Boolean(flags.cluster))
+      command.error("error: give either -f PATH or --cluster");
+    await (await import("./check.js")).check(flags);
+  });
+}

@@ -1,0 +1,165 @@
+// Valid settings that do something other than what their author probably meant, or other than in KEDA.
+import { didYouMean } from "../../../scalers/contract/spelling.js";
+import { parseDecimal, parseFlag } from "../../../scalers/contract/values.js";
+import {
+  CONTROL_FLAGS,
+  CONTROL_PREFIX,
+  HPA_EXCLUDED_LABELS,
+  JOB_EXCLUDED_LABELS,
+  PAUSED_REPLICAS,
+  TRANSFER_HPA,
+} from "../../resources/annotations.js";
+import { SCALED_JOB } from "../../resources/kinds.js";
+import type { Manifest } from "../../resources/object.js";
+import type { ScaledJobSpec } from "../../resources/scaled-job.js";
+import type { ScaledObjectSpec } from "../../resources/scaled-object.js";
+import { isResourceTrigger } from "../../resources/trigger.js";
+import type { FieldPath } from "../../resources/validation.js";
+import { aboutField, applying, type Code, type Remark, remark } from "./findings.js";
+import type { ReviewedTrigger } from "./trigger.js";
+
+const FLAGS = CONTROL_FLAGS.map((flag) => CONTROL_PREFIX + flag);
+const ANNOTATIONS = [...FLAGS, PAUSED_REPLICAS, TRANSFER_HPA, HPA_EXCLUDED_LABELS, JOB_EXCLUDED_LABELS];
+const FOR_SCALED_JOBS = [`${CONTROL_PREFIX}paused`, JOB_EXCLUDED_LABELS];
+
+const inSpec = (code: Code, path: FieldPath, message: string): Remark =>
+  aboutField(code, { path: ["spec", ...path], message });
+
+export function annotationTraps({ kind, metadata }: Manifest): Remark[] {
+  return Object.entries(metadata.annotations ?? {}).flatMap(([name, text]) => {
+    const about = (code: Code, message: string): Remark[] => [
+      remark(code, ["metadata", "annotations", name], `the annotation ${name} ${message}`),
+    ];
+    if (!ANNOTATIONS.includes(name)) {
+      const ending =
+        name.includes("keda") && ANNOTATIONS.find((it) => it.endsWith(name.replace(/.*\//, "/")));
+      const hint = didYouMean(ending || name, ANNOTATIONS);
+      return hint || name.startsWith(CONTROL_PREFIX) ? about("ignored", `is unknown and ignored${hint}`) : [];
+    }
+    if (kind === SCALED_JOB.kind && !FOR_SCALED_JOBS.includes(name))
+      return about("ignored", `does nothing on a ScaledJob; only ${CONTROL_PREFIX}paused pauses one`);
+    if (FLAGS.includes(name) && parseFlag(text.trim()) === undefined)
+      return about("trap", `is ${JSON.stringify(text)}, which counts as true; write "true" or "false"`);
+    return [];
+  });
+}
+
+export function scaledObjectTraps({ idleReplicaCount, fallback }: ScaledObjectSpec): Remark[] {
+  return applying([
+    [
+      idleReplicaCount,
+      inSpec(
+        "trap",
+        ["idleReplicaCount"],
+        "works only as 0: from any other count the HPA scales back up to minReplicaCount",
+      ),
+    ],
+    [
+      fallback?.replicas === 0 && fallback.behavior === "static",
+      inSpec(
+        "difference",
+        ["fallback", "replicas"],
+        "is 0, so a failing trigger neither wakes the workload nor puts it to sleep; KEDA does both",
+      ),
+    ],
+  ]);
+}
+
+/** Whether an item leaves the trigger's value as soon as a Job takes it. */
+function omitsWorkInProgress({ spec, values }: ReviewedTrigger): boolean {
+  const { scaleOnInFlight, excludeUnacknowledged, protocol, host } = values;
+  if (spec.type === "rabbitmq")
+    return excludeUnacknowledged === true || protocol === "amqp" || /^amqp/i.test(String(host));
+  return spec.type === "redis" || scaleOnInFlight === false;
+}
+
+export function scaledJobTraps(spec: ScaledJobSpec, reviewed: readonly ReviewedTrigger[]): Remark[] {
+  const { rollout, rolloutStrategy, scalingStrategy = {}, minReplicaCount = 0, maxReplicaCount } = spec;
+  const {
+    strategy,
+    customScalingRunningJobPercentage: share = "",
+    multipleScalersCalculation,
+  } = scalingStrategy;
+  const customWorks = strategy === "custom" && parseDecimal(share.trim()) !== undefined;
+  const subtractsRunning = !customWorks && strategy !== "accurate" && strategy !== "eager";
+  const ofObject = applying<Remark>([
+    [
+      !rolloutStrategy && !rollout?.strategy,
+      inSpec(
+        "trap",
+        ["rollout", "strategy"],
+        "is immediate by default, so an edit of jobTargetRef deletes the running Jobs; set it to gradual, or to immediate if that is meant",
+      ),
+    ],
+    [
+      rollout?.strategy === "default",
+      inSpec(
+        "difference",
+        ["rollout", "strategy"],
+        "is default, which KEDA's own CRDs refuse; write immediate",
+      ),
+    ],
+    [
+      rolloutStrategy && rollout?.strategy && rolloutStrategy !== rollout.strategy,
+      inSpec(
+        "ignored",
+        ["rollout", "strategy"],
+        "is overruled by the deprecated rolloutStrategy; remove that",
+      ),
+    ],
+    [
+      strategy === "custom" && !customWorks,
+      inSpec(
+        "trap",
+        ["scalingStrategy", "strategy"],
+        'acts as default until customScalingRunningJobPercentage is a number such as "0.5"',
+      ),
+    ],
+    [
+      maxReplicaCount !== undefined && minReplicaCount >= maxReplicaCount,
+      inSpec(
+        "trap",
+        ["minReplicaCount"],
+        `leaves no room below maxReplicaCount, so ${maxReplicaCount} Jobs run whatever the triggers say`,
+      ),
+    ],
+    [
+      reviewed.length > 1 && !["avg", "sum"].includes(multipleScalersCalculation ?? ""),
+      inSpec(
+        "difference",
+        ["triggers"],
+        "are compared by the Jobs that each asks for, where KEDA compares raw values",
+      ),
+    ],
+  ]);
+  const uncounted = reviewed
+    .filter((trigger) => subtractsRunning && omitsWorkInProgress(trigger))
+    .map(({ path }) =>
+      aboutField("trap", {
+        path,
+        message:
+          "omits work in progress, and the default strategy subtracts the running Jobs again, so too few start; set scalingStrategy.strategy: accurate",
+      }),
+    );
+  const ofTriggers = spec.triggers.flatMap((trigger, index) =>
+    applying([
+      [
+        isResourceTrigger(trigger),
+        inSpec(
+          "ignored",
+          ["triggers", index, "type"],
+          "is ignored: a ScaledJob has no HPA to read cpu or memory",
+        ),
+      ],
+      [
+        trigger.metricType,
+        inSpec(
+          "difference",
+          ["triggers", index, "metricType"],
+          "is ignored in a ScaledJob, and KEDA's own CRDs refuse it",
+        ),
+      ],
+    ]),
+  );
+  return [...ofObject, ...uncounted, ...ofTriggers];
+}
