@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from "node:fs";
 import { defineConfig } from "vitest/config";
 
 // No cloud SDK may look for an instance metadata service.
@@ -6,6 +7,10 @@ const env = { AWS_EC2_METADATA_DISABLED: "true" };
 const project = (name, options) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], env, setupFiles: ["test/lab/setup.ts"], ...options },
 });
+
+const propertyTests = readdirSync("test/unit", { recursive: true })
+  .map((path) => `test/unit/${path}`)
+  .filter((path) => path.endsWith(".test.ts") && readFileSync(path, "utf8").includes('"fast-check"'));
 
 export default defineConfig({
   test: {
@@ -25,6 +30,19 @@ export default defineConfig({
         maxWorkers: 3,
         maxConcurrency: 20,
         sequence: { groupOrder: 2 },
+      }),
+      project("soak", {
+        testTimeout: 900_000,
+        hookTimeout: 180_000,
+        globalSetup: ["test/lab/install.ts", "test/lab/bundle.ts"],
+        maxWorkers: 3,
+        sequence: { groupOrder: 4 },
+      }),
+      project("fuzz", {
+        include: propertyTests,
+        setupFiles: ["test/lab/setup.ts", "test/soak/more-cases.ts"],
+        testTimeout: 600_000,
+        sequence: { groupOrder: 3 },
       }),
     ],
   },
