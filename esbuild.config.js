@@ -17,8 +17,10 @@ await build({
   bundle: true,
   // Each `import()` becomes a chunk, so an unused scaler's library is never loaded.
   splitting: true,
-  minify: true,
-  keepNames: true,
+  // Identifiers stay, for stack traces. `keepNames` would instead rename each closure as it is made, which is slow.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  legalComments: "linked",
   format: "esm",
   platform: "node",
   target: "node20",

@@ -6,6 +6,7 @@ import type { App, ClusterSettings } from "../app.js";
 import type { LeaseSettings } from "../kube/lease.js";
 import { hashOf } from "../resources/hash.js";
 import { createTelemetry, type Telemetry } from "../telemetry/telemetry.js";
+import { keepHeapSmall } from "./heap.js";
 import { DEFAULT_NAMESPACE, policyFrom } from "./policy-flags.js";
 import type { ServeFlags } from "./serve-flags.js";
 
@@ -99,6 +100,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const app = await (flags.filename
     ? fromFiles(flags.filename, flags, telemetry)
     : inCluster(flags, telemetry));
+  keepHeapSmall();
   await signalled;
   log.info({}, "shutting down");
   await Promise.race([

@@ -89,6 +89,11 @@ export default async function () {
       { unit: "ms", digits: 1, keda: "12 ms" },
     ),
     figure(
+      "Plimsoll's CPU",
+      typical(({ ours }) => ours.serverCores * 100),
+      percent,
+    ),
+    figure(
       "bare server's CPU",
       typical(({ bare }) => bare.serverCores * 100),
       percent,
