@@ -151,7 +151,9 @@ function readDocument(
   }
 }
 
-export function parseManifests(content: string, file: string): Manifests {
+export function parseManifests(saved: string, file: string): Manifests {
+  // Files that were joined each bring their byte order mark.
+  const content = saved.replace(/^\uFEFF/gm, "");
   const result: Manifests = { objects: [], problems: [] };
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;

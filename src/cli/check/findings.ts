@@ -40,7 +40,7 @@ export const refusalCode = (message: string): Code =>
   /\bnot supported\b/.test(message) ? "unsupported" : "invalid";
 
 export const needsPodIdentity = (namespace: string | undefined): string =>
-  `needs the server's flag --allow-pod-identity=${namespace || "NAMESPACE"}; KEDA lets every namespace use it`;
+  `needs the server's flag --allow-pod-identity=${namespace || "NAMESPACE"}; KEDA lends its own to every namespace`;
 
 export const isError = ({ severity }: Pick<Remark, "severity">): boolean => severity === "error";
 

@@ -123,13 +123,13 @@ async function preparationRemarks(
   // Each of the warnings has its own line here.
   const message = warnings.reduce((text, warning) => text.replace(`; ${warning}`, ""), error.message);
   if (permitted.error) return [remark(refusalCode(message), [...path, "metadata"], message)];
-  return [
-    remark(
-      "permission",
-      [...path, "type"],
-      `it uses the server's own cloud identity, which ${needsPodIdentity(scope.namespace)}`,
-    ),
-  ];
+  return [remark("permission", [...path, "type"], `its cloud identity ${needsPodIdentity(scope.namespace)}`)];
+}
+
+/** A message may quote a part of a value, such as an address's host. Plain words are left, or it would not read. */
+function blanker(values: readonly string[]): (message: string) => string {
+  const parts = values.flatMap((value) => value.split(/[^\w.-]+/)).filter((part) => /[^a-z]/i.test(part));
+  return (message) => redact(misconfigured(message), [...values, ...parts]).message;
 }
 
 export async function reviewTrigger(spec: TriggerSpec, place: Place): Promise<ReviewedTrigger> {
@@ -171,16 +171,22 @@ export async function reviewTrigger(spec: TriggerSpec, place: Place): Promise<Re
 
   const complete = auth.values !== undefined && env.values !== undefined;
   const prepared = faults.length > 0 ? [] : await preparationRemarks(spec, place, complete);
-  const outside = Object.values({ ...auth.values, ...env.values });
-  const blanked = (message: string): string => redact(misconfigured(message), outside).message;
+  const blanked = blanker(Object.values({ ...auth.values, ...env.values }));
+  const supplied = [
+    ...Object.keys(auth.values ?? {}),
+    ...variables.map((key) => key.replace(ENV_SUFFIX, "")),
+  ];
+  const attributed = ({ code, path: field, message }: Remark): Remark => {
+    if (code === "permission") return remark(code, field, message);
+    const blamesCredentials = blanked(message) !== message || supplied.some((name) => message.includes(name));
+    return remark(code === "invalid" && blamesCredentials ? "reference" : code, field, blanked(message));
+  };
   const { values } = parsed;
   const remarks = [
     ...auth.remarks,
     ...env.remarks,
     ...faults,
-    ...prepared.map((found) =>
-      found.code === "permission" ? found : { ...found, message: blanked(found.message) },
-    ),
+    ...prepared.map(attributed),
     ...parsed.warnings.map(({ key, message }) => remark("ignored", at(key), message)),
     ...misspeltParameters(scaler, auth.parameters ?? [], spec, place),
     ...(scaler.cautions?.(values) ?? []).map((caution) =>

@@ -1,0 +1,142 @@
+// Manifests as people save them.
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { FileSource } from "../../../src/catalog/file-source.js";
+import { listManifestFiles, readManifestFiles } from "../../../src/catalog/manifest-files.js";
+import { parseManifests } from "../../../src/catalog/manifest-text.js";
+import { folderWith, toYaml } from "../../lab/command.js";
+import {
+  credentials,
+  deployment,
+  externalMetric,
+  hpa,
+  postgresTrigger,
+  scaledJob,
+  scaledObject,
+} from "../../lab/objects.js";
+import { check } from "../cli/fixtures.js";
+
+const metric = (name) =>
+  externalMetric(name, {
+    type: "prometheus",
+    metadata: { query: "up\nor down\n", threshold: "1.10", unsafeSsl: "true" },
+  });
+const BOTH = [metric("a"), metric("b")];
+const CLEAN = toYaml(BOTH);
+
+const readFolder = async (folder) => readManifestFiles(await listManifestFiles([folder]));
+const read = (files) =>
+  readFolder(folderWith(typeof files === "string" || Buffer.isBuffer(files) ? { "a.yaml": files } : files));
+
+test.each([
+  ["several documents", CLEAN],
+  [
+    "empty documents and comments",
+    `# head\n---\n---\n${CLEAN.replace("---\n", "...\n--- # next\n# nothing\n---\n")}---\n`,
+  ],
+  ["a List", toYaml({ apiVersion: "v1", kind: "List", items: BOTH })],
+  ["JSON indented with tabs", { "a.json": JSON.stringify(BOTH, null, "\t") }],
+  ["folders", { "x/a.YML": BOTH[0], "y/z/b.yaml": BOTH[1], ".git/c.yaml": metric("c"), "notes.txt": "{" }],
+  ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
+  ["a byte order mark", `\uFEFF${CLEAN}`],
+  [
+    "a byte order mark in each of two joined files",
+    BOTH.map((object) => `\uFEFF${toYaml(object)}`).join("---\n"),
+  ],
+  ["unquoted numbers and booleans", CLEAN.replaceAll('"', "")],
+  ["keys with no value", CLEAN.replaceAll("spec:", "  labels:\nspec:\n  authenticationRef:")],
+  [
+    "anchors and merge keys",
+    `- {apiVersion: &v plimsoll.dev/v1alpha1, kind: ExternalMetric, metadata: {name: a}, spec: &s ${JSON.stringify(BOTH[0].spec)}}
+- {apiVersion: *v, kind: ExternalMetric, metadata: {name: b}, spec: {<<: *s}}`,
+  ],
+  [
+    "values files",
+    { "a.yaml": CLEAN, "values.yaml": "replicas: 2\nkind: worker\n", "list.yaml": "- 1\n- a\n" },
+  ],
+])("%s give the same objects", async (_, files) => {
+  const { objects, problems } = await read(files);
+  expect([objects.map(({ object }) => object), problems]).toEqual([BOTH, []]);
+});
+
+test("an anchored number stays a number where its alias is used", () => {
+  const [{ object }] = parseManifests(
+    "apiVersion: v1\nkind: A\nspec: {metadata: {threshold: &n 5}, max: *n}",
+    "a",
+  ).objects;
+  expect(object.spec.max).toBe(5);
+});
+
+test("a folder that links to itself is read once", async () => {
+  const folder = folderWith({ "a.yaml": CLEAN });
+  symlinkSync(folder, join(folder, "loop"));
+  expect((await readFolder(folder)).objects).toHaveLength(2);
+});
+
+test("unrelated kinds are passed over", async () => {
+  const source = new FileSource("default");
+  source.load(await read(toYaml(deployment("app"), { apiVersion: "example.com/v1", kind: "Widget" }, BOTH)));
+  expect([source.problems, source.store({ kind: "ExternalMetric" }).values().length]).toEqual([[], 2]);
+});
+
+test("a broken document fails alone, at its line", async () => {
+  const { objects, problems } = await read(`a: 1\nb: 1\nb: 2\n---\n${CLEAN}`);
+  expect(problems).toMatchObject([{ line: 3, message: expect.stringContaining("unique") }]);
+  expect(objects.map((found) => found.lineOf(["spec", "type"]))).toEqual([10, 23]);
+});
+
+const aliases = Array.from({ length: 12 }, (_, n) => `a${n + 1}: &a${n + 1} [${`*a${n},`.repeat(9)}]`).join(
+  "\n",
+);
+
+test.each([
+  ["UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), /not UTF-8.*UTF-16/],
+  ["UTF-16 with no byte order mark", Buffer.from(CLEAN, "utf16le"), /not UTF-8.*UTF-16/],
+  ["Latin-1", Buffer.from(`# café\n${CLEAN}`, "latin1"), /not UTF-8/],
+  ["a file past the limit", Buffer.alloc(16 * 1024 * 1024 + 1, "#"), /limit of 16 MiB/],
+  ["aliases that multiply", `a0: &a0 [x]\n${aliases}`, /alias count/],
+  ["an object with no kind", toYaml({ ...BOTH[0], kind: undefined }), /kind is missing/],
+])("%s is refused with its cause", async (_, content, cause) => {
+  expect(await read(content)).toMatchObject({
+    objects: [],
+    problems: [{ message: expect.stringMatching(cause) }],
+  });
+});
+
+test("damaged manifests never crash the reader or check, and never show the secret", async () => {
+  const trigger = postgresTrigger("select 1");
+  const lines = toYaml(
+    deployment("app"),
+    scaledObject("app", [trigger], {}, { "autoscaling.keda.sh/paused": "true" }),
+    scaledJob("job", [trigger]),
+    hpa("other", "a", "5"),
+    credentials("db", { connection: "postgres://u:hunter2@db/shop" }),
+  ).split("\n");
+  const junk = fc.constantFrom(
+    "",
+    " 1",
+    " []",
+    " {}",
+    " [1]",
+    " {a: [b]}",
+    " null",
+    " true",
+    " *a",
+    " {{ a }}",
+    ' "',
+    " |",
+    "\t-",
+  );
+  const edits = fc.array(fc.tuple(fc.nat(lines.length - 1), fc.option(junk)), { minLength: 1, maxLength: 4 });
+  const survives = async (changes) => {
+    const damaged = [...lines];
+    for (const [at, value] of changes)
+      damaged[at] = value === null ? "" : damaged[at].replace(/:.*/, `:${value}`);
+    const folder = folderWith({ "a.yaml": damaged.join("\n") });
+    new FileSource("default").load(await readFolder(folder));
+    expect(JSON.stringify(await check([folder]))).not.toMatch(/hunter2|is not a function|Cannot read/);
+  };
+  await fc.assert(fc.asyncProperty(edits, survives), { seed: 8, numRuns: 100 });
+});

@@ -1,0 +1,170 @@
+// `check`, `query` and `serve -f` through the bundle.
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { bundle } from "../../lab/bundle.js";
+import { folderWith, plimsoll, toYaml } from "../../lab/command.js";
+import { constantMetric } from "../../lab/constant-metric.js";
+import { deployment, scaledJob, scaledObject } from "../../lab/objects.js";
+import { freePort, startProcess } from "../../lab/processes.js";
+import { until } from "../../lab/wait.js";
+import { inNamespace, prometheus } from "./fixtures.js";
+
+beforeAll(bundle, 120_000);
+
+const constant = (value) => constantMetric("", "", value).spec;
+const piped = (args, ...objects) => plimsoll([...args, "-f", "-"], { input: toYaml(objects) });
+
+describe.concurrent("check", () => {
+  test("exits 0 on warnings, and prints a line for each object and finding", async () => {
+    expect(await piped(["check"], scaledObject("app", [prometheus()]))).toEqual({
+      code: 0,
+      stderr: "",
+      stdout: `<stdin>:1: ScaledObject app: supported
+  <stdin>:6: warning: Deployment app is not in the files
+
+1 object: 1 supported. 0 errors, 1 warning.
+`,
+    });
+  });
+
+  test("exits 1 on an error, and prints JSON", async () => {
+    const { code, stdout } = await piped(["check", "-o", "json", "-n", "shop"], {
+      ...scaledObject("app"),
+      spec: { triggers: [prometheus()] },
+    });
+    const finding = {
+      severity: "error",
+      code: "invalid",
+      file: "<stdin>",
+      line: 5,
+      field: "spec.scaleTargetRef",
+      message: "spec.scaleTargetRef is required",
+    };
+    expect([code, JSON.parse(stdout)]).toEqual([
+      1,
+      {
+        findings: [],
+        objects: [
+          {
+            kind: "ScaledObject",
+            namespace: "shop",
+            name: "app",
+            file: "<stdin>",
+            line: 1,
+            verdict: "invalid",
+            findings: [finding],
+          },
+        ],
+        summary: {
+          objects: 1,
+          supported: 0,
+          different: 0,
+          unsupported: 0,
+          invalid: 1,
+          errors: 1,
+          warnings: 0,
+        },
+      },
+    ]);
+  });
+
+  test("says so when there is nothing to check", async () => {
+    expect(await piped(["check"], deployment("app"))).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^Found no ExternalMetric/),
+    });
+  });
+
+  test("refuses a path that does not exist, and a call with no input", async () => {
+    expect(await plimsoll(["check", "-f", "nowhere"])).toMatchObject({
+      code: 1,
+      stderr: "error: nowhere does not exist\n",
+    });
+    expect(await plimsoll(["check"])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("-f PATH or --cluster"),
+    });
+  });
+});
+
+describe.concurrent("query", () => {
+  test("finds an ExternalMetric in any namespace, and prints the API's value list", async () => {
+    const { stdout } = await piped(["query", "Orders", "-o", "json"], constantMetric("shop", "orders", 7));
+    expect(JSON.parse(stdout)).toMatchObject({
+      kind: "ExternalMetricValueList",
+      items: [{ metricName: "orders", value: "7" }],
+    });
+  });
+
+  test("shows a ScaledObject's arithmetic", async () => {
+    const advanced = { scalingModifiers: { formula: "a + b", target: "100" } };
+    const triggers = [
+      { ...constant(300), name: "a" },
+      { ...constant(71), name: "b" },
+    ];
+    const { stdout } = await piped(["query", "so/app"], scaledObject("app", triggers, { advanced }));
+    expect(stdout).toContain("a + b gives 371 / 100 per pod = 4 replicas (active)");
+  });
+
+  test("answers as the HPA asks", async () => {
+    const advanced = { scalingModifiers: { formula: "a", target: "1" } };
+    const object = inNamespace("shop", scaledObject("app", [{ ...constant(3), name: "a" }], { advanced }));
+    const { stdout } = await piped(
+      ["query", "composite-metric", "-l", "scaledobject.keda.sh/name=app"],
+      object,
+    );
+    expect(stdout).toBe("composite-metric 3\n");
+  });
+
+  test("counts the Jobs that a ScaledJob would start", async () => {
+    const { stdout } = await piped(["query", "encode", "--running", "2"], scaledJob("encode", [constant(5)]));
+    expect(stdout).toContain("This reading would start 3 Jobs.");
+  });
+
+  test.each([
+    [
+      "a misspelt name",
+      ["encod"],
+      [scaledJob("encode", [constant(5)])],
+      /ScaledJob default\/encod is not in the files; did you mean "encode"/,
+    ],
+    [
+      "a name in two namespaces",
+      ["m"],
+      [constantMetric("a", "m", 1), constantMetric("b", "m", 2)],
+      /could be ExternalMetric a\/m or ExternalMetric b\/m/,
+    ],
+  ])("exits 1 for %s", async (_, args, objects, expected) => {
+    expect(await piped(["query", ...args], objects)).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringMatching(expected),
+    });
+  });
+});
+
+test("serve -f follows an edit, a new file and a deletion", async () => {
+  const folder = folderWith({ "a.yaml": constantMetric("shop", "a", 1) });
+  const port = await freePort();
+  startProcess(process.execPath, [bundle(), "serve", "-f", folder, "--port", `${port}`]);
+  const untilAnswer = (name, expected) =>
+    until(
+      `${name} answers ${expected}`,
+      async () => {
+        const response = await fetch(
+          `http://127.0.0.1:${port}/apis/external.metrics.k8s.io/v1beta1/namespaces/shop/${name}`,
+        );
+        const { items, code } = await response.json();
+        return (items?.[0].value ?? code) === expected;
+      },
+      { timeout: 20_000 },
+    );
+
+  await untilAnswer("a", "1");
+  writeFileSync(join(folder, "a.yaml"), toYaml(constantMetric("shop", "a", 2)));
+  writeFileSync(join(folder, "b.yaml"), toYaml(constantMetric("shop", "b", 3)));
+  await Promise.all([untilAnswer("a", "2"), untilAnswer("b", "3")]);
+  rmSync(join(folder, "a.yaml"));
+  await expect(untilAnswer("a", 404)).resolves.toBe(true);
+});
