@@ -12,7 +12,8 @@ import type { Binding } from "../catalog/trigger.js";
 /** The HPA sums thousandths in an int64, and reads an overflow as "scale to the minimum". */
 export const MAX_VALUE = 1e15;
 
-const NO_LABELS = Object.freeze({});
+/** One object, so that an unchanged answer is recognized and not serialized again. */
+export const NO_LABELS = Object.freeze({});
 
 export interface Series {
   value: number;

@@ -15,7 +15,7 @@ import type { Clock } from "../telemetry/clock.js";
 import { DEFAULT_MAX_AGE_MS, type ReadingCache } from "./cache.js";
 import { compositeTarget, evaluateComposite } from "./composite.js";
 import { describeFailure, type Outcome, outcomeOf } from "./outcome.js";
-import { servable } from "./reading.js";
+import { NO_LABELS, servable } from "./reading.js";
 import type { GetMetricResponse } from "./service.js";
 
 type ScaledObjectDefinition = Definition<ScaledObjectSpec>;
@@ -24,7 +24,7 @@ type Health = ScaledObjectStatus["health"];
 const single = (name: string, value: number, timestamp: number): GetMetricResponse => ({
   name,
   timestamp,
-  values: [{ labels: {}, value }],
+  values: [{ labels: NO_LABELS, value }],
 });
 
 function noSuchMetric(name: string, { formula, triggers }: ScaledObjectDefinition): MetricError {
