@@ -6,7 +6,7 @@ import { until } from "../lab/wait.js";
 import { figure, mean, repeat } from "./figures.js";
 import { populate, queryFor } from "./populate.js";
 import { startStandIn } from "./stand-in.js";
-import { peakRssMiB } from "./usage.js";
+import { meterCpu, peakRssMiB } from "./usage.js";
 
 const COUNT = 300;
 /** Counted from the first sync. All HPAs fall due at once, against an empty cache. */
@@ -45,7 +45,10 @@ export async function measureHpas(replicas) {
 
   const { at: startedAt } = await until("an HPA has synced", () => syncs[0]);
   const [from, to] = [startedAt + SETTLE_MS, startedAt + SETTLE_MS + MEASURE_MS];
+  await delay(from - performance.now());
+  const meters = cluster.replicas.map((each) => meterCpu(each.process));
   await delay(to - performance.now());
+  const millicores = Math.max(...meters.map((cores) => cores() * 1000));
   const steady = syncs.filter(({ at }) => at >= from);
   const silent = COUNT - [...latest.values()].filter(({ at }) => at >= from).length;
   if (silent > 0) throw new Error(`${silent} HPAs did not sync while they were measured`);
@@ -67,6 +70,7 @@ export async function measureHpas(replicas) {
       atMost: 5,
     }),
     figure("backend reads per sync", readsPerSync, { digits: 2, atMost: 1.2, keda: "1.94" }),
+    figure("CPU", millicores, { unit: "millicores" }),
     figure("peak RSS", Math.max(...cluster.replicas.map((each) => peakRssMiB(each.process))), {
       unit: "MiB",
     }),
