@@ -15,8 +15,8 @@ import { record } from "./record.js";
 const DURATION_MS = Number(process.env.SOAK_MINUTES ?? 30) * 60_000;
 const CALM_MS = 5_000;
 const BASE_JOBS = 3;
-/** From the middle third of the run to the last. The first is warm-up. */
-const MOST_GROWTH = { heapMiB: 2, descriptors: 10, timers: 10 };
+/** Of both replicas together, since the leader has more of each. From the middle third to the last: the first is warm-up. */
+const MOST_GROWTH = { heapMiB: 2, descriptors: 20, timers: 10 };
 
 const world = useWorld();
 const random = seededRandom("faults");
@@ -50,7 +50,7 @@ async function calmDown() {
 function medianOfThird(samples, third, measure) {
   const values = samples
     .slice(Math.floor((samples.length * third) / 3), Math.floor((samples.length * (third + 1)) / 3))
-    .map((sample) => sample[measure])
+    .map((usages) => usages.reduce((sum, usage) => sum + usage[measure], 0))
     .sort((a, b) => a - b);
   return values[Math.floor(values.length / 2)];
 }
@@ -60,7 +60,7 @@ test(
   { timeout: DURATION_MS + 600_000 },
   async () => {
     const from = Date.now();
-    const samples = new Map(world.replicas.map((replica) => [replica, []]));
+    const samples = [];
     const failures = [];
     const stopChurn = startChurn(world);
     for (const [fault, choose] of schedule()) {
@@ -76,10 +76,8 @@ test(
         failures.push({ fault: fault.name, ...options, ...outcome, violations });
       record(fault.name, { ...options, ...outcome, violations });
       await calmDown();
-      for (const [replica, taken] of samples) {
-        taken.push(await replica.usage());
-        record("usage", { replica: replica.name, ...taken.at(-1) });
-      }
+      samples.push(await Promise.all(world.replicas.map((replica) => replica.usage())));
+      record("usage", { replicas: samples.at(-1) });
     }
     const queries = world.replicas.flatMap(({ load }) => load.between(from));
     record("totals", {
@@ -89,12 +87,10 @@ test(
     });
 
     expect.soft(failures).toEqual([]);
-    for (const [{ name }, taken] of samples) {
-      for (const [measure, most] of Object.entries(MOST_GROWTH)) {
-        const medians = [0, 1, 2].map((third) => medianOfThird(taken, third, measure));
-        record("medians", { replica: name, measure, medians });
-        expect.soft(medians[2] - medians[1], `the growth of ${measure} in ${name}`).toBeLessThanOrEqual(most);
-      }
+    for (const [measure, most] of Object.entries(MOST_GROWTH)) {
+      const medians = [0, 1, 2].map((third) => medianOfThird(samples, third, measure));
+      record("medians", { measure, medians });
+      expect.soft(medians[2] - medians[1], `the growth of ${measure}`).toBeLessThanOrEqual(most);
     }
   },
 );
