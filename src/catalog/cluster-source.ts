@@ -36,6 +36,8 @@ export class ClusterSource implements ObjectSource {
   readonly live: LiveCluster;
   readonly #informers = new Map<string, Informer<Manifest>>();
   readonly #referenced: ReferencedObjects;
+  /** TriggerAuthentications that were wanted before their list had arrived. */
+  readonly #askedTooEarly = new Set<string>();
   readonly #listeners: ((key: string) => void)[] = [];
 
   constructor(
@@ -56,6 +58,11 @@ export class ClusterSource implements ObjectSource {
     for (const kind of customResources)
       this.#informers.set(kind.kind, cluster.inform({ kind, namespaces, project: trimmed }));
     for (const kind of AUTHENTICATION_KINDS) {
+      this.store(kind).onListed = () => {
+        const keys = [...this.#askedTooEarly];
+        this.#askedTooEarly.clear();
+        keys.forEach(notify);
+      };
       this.store(kind).onChange((before, after) => {
         const { namespace, name } = ((after ?? before) as Manifest).metadata;
         if (!before || !after || !sameSpec(before, after))
@@ -96,12 +103,15 @@ export class ClusterSource implements ObjectSource {
     const kind = AUTHENTICATION_KINDS.find((it) => it.kind === reference.kind);
     if (!kind) return (await this.#referenced.fetch(reference)) as T | undefined;
     const object = this.store(kind).get(namespace, name);
-    if (!object && !this.store(kind).synced(namespace))
+    if (!object && !this.store(kind).synced(namespace)) {
+      this.#askedTooEarly.add(referenceKey(reference));
       throw this.explainAbsence(kind, namespace ?? "", name);
+    }
     return object as T | undefined;
   }
 
   forget(key: string): void {
+    this.#askedTooEarly.delete(key);
     this.#referenced.forget(key);
   }
 

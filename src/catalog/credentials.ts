@@ -10,7 +10,7 @@ import {
 } from "../resources/trigger-authentication.js";
 import type { TriggerSpec } from "../resources/trigger.js";
 import { describeFindings, type Resource, validate } from "../resources/validation.js";
-import type { PodSpec } from "../resources/workload.js";
+import type { Container, PodSpec } from "../resources/workload.js";
 import { containerOf, Environment } from "./environment.js";
 import { describeReference, type Fetch, type Reference, referenceTo, TOKEN_REQUEST } from "./source.js";
 import { fetchRequired, requiredValue } from "./stored-values.js";
@@ -32,13 +32,19 @@ export interface Authentication {
   podIdentity?: PodIdentity;
 }
 
+/** Shared by a definition's triggers, so that the limit on lookups holds for all of them together. */
+const environments = new WeakMap<CredentialScope, Map<Container, Environment>>();
+
 async function variable(
   scope: CredentialScope,
   containerName: string | undefined,
   name: string,
 ): Promise<string | undefined> {
   const container = containerOf(await scope.podSpec(), containerName);
-  return new Environment(scope.fetch, scope.namespace, container).get(name);
+  const known = environments.get(scope) ?? new Map<Container, Environment>();
+  const environment = known.get(container) ?? new Environment(scope.fetch, scope.namespace, container);
+  environments.set(scope, known.set(container, environment));
+  return environment.get(name);
 }
 
 /** The variables that the trigger's `*FromEnv` keys name, where the container sets them. */

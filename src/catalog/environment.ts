@@ -4,10 +4,12 @@ import { misconfigured } from "../../scalers/contract/index.js";
 import { CONFIG_MAP, SECRET } from "../resources/kinds.js";
 import type { Container, EnvVariable, PodSpec } from "../resources/workload.js";
 import { type Fetch, referenceTo } from "./source.js";
-import { type DataObject, requiredValue, valueIn } from "./stored-values.js";
+import { type DataObject, fetchRequired, requiredValue, valueIn } from "./stored-values.js";
 
 // Each variable may repeat an earlier one, so lengths can double with every line.
 const MAX_VALUE_LENGTH = 256 * 1024;
+// Nothing here yields to other work, so one huge template could otherwise stall every query.
+const MAX_LOOKUPS = 2_000;
 
 export function containerOf({ containers = [] }: PodSpec, name: string | undefined): Container {
   const container = name ? containers.find((it) => it.name === name) : containers[0];
@@ -17,6 +19,7 @@ export function containerOf({ containers = [] }: PodSpec, name: string | undefin
 
 export class Environment {
   readonly #values = new Map<EnvVariable, Promise<string | undefined>>();
+  #lookups = 0;
 
   constructor(
     private readonly fetch: Fetch,
@@ -26,15 +29,23 @@ export class Environment {
 
   /** `visible` counts the entries of `env` that come before the one being expanded. */
   async get(name: string, visible = Infinity): Promise<string | undefined> {
-    const entries = (this.container.env ?? []).slice(0, visible);
-    for (const [position, entry] of [...entries.entries()].reverse()) {
-      if (entry.name !== name) continue;
+    this.#countLookup();
+    const entries = this.container.env ?? [];
+    for (let position = Math.min(visible, entries.length) - 1; position >= 0; position--) {
+      const entry = entries[position];
+      if (entry?.name !== name) continue;
+      this.#countLookup();
       const pending = this.#values.get(entry) ?? this.#valueOf(entry, position);
       this.#values.set(entry, pending);
       const value = await pending;
       if (value !== undefined) return value;
     }
     return this.#fromBulkSources(name);
+  }
+
+  #countLookup(): void {
+    if (++this.#lookups > MAX_LOOKUPS)
+      throw misconfigured(`the workload's variables take more than the limit of ${MAX_LOOKUPS} lookups`);
   }
 
   async #valueOf(
@@ -70,10 +81,14 @@ export class Environment {
 
   async #fromBulkSources(name: string): Promise<string | undefined> {
     for (const { prefix = "", secretRef, configMapRef } of (this.container.envFrom ?? []).toReversed()) {
+      this.#countLookup();
       const source = secretRef ?? configMapRef;
       if (!source || !name.startsWith(prefix)) continue;
       const reference = referenceTo(secretRef ? SECRET : CONFIG_MAP, this.namespace, source.name);
-      const object = await this.fetch<DataObject>(reference);
+      // A missing source may be the one that sets the variable, and an earlier one would give a wrong value.
+      const object = await (source.optional
+        ? this.fetch<DataObject>(reference)
+        : fetchRequired<DataObject>(this.fetch, reference));
       const value = object && valueIn(reference, object, name.slice(prefix.length));
       if (value !== undefined) return value;
     }

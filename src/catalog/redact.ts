@@ -8,6 +8,7 @@ const SHORTEST_SECRET = 4;
 export function redact({ code, message }: MetricError, secrets: readonly string[]): MetricError {
   const clean = secrets
     .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .sort((a, b) => b.length - a.length)
     .reduce((text, secret) => text.replaceAll(secret, "[redacted]"), message);
   return new MetricError(
     code,

@@ -9,6 +9,9 @@ import { serveCommand } from "./serve-flags.js";
 
 const USAGE_ERROR = 2;
 
+// The SDK is bundled, so its notice about future releases would only break up the JSON log.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+
 const program = new Command("plimsoll")
   .description(
     "An external metrics API server for Kubernetes that also runs KEDA's ScaledObjects and ScaledJobs.",

@@ -44,11 +44,17 @@ export const paused = (kind: string, by: string | undefined): Condition =>
 
 export const ACTIVE = condition("Active", true, "ScalerActive", "A trigger is active");
 export const IDLE = condition("Active", false, "ScalerNotActive", "No trigger is active");
+export const COOLING = condition(
+  "Active",
+  false,
+  "ScalerCooldown",
+  "No trigger is active, and the cooldown is running",
+);
 export const ACTIVITY_UNKNOWN = condition(
   "Active",
   undefined,
   "UnknownState",
-  "A trigger is failing, so everything is held as it is",
+  "A trigger is failing, and no other is active",
 );
 
 function eventFor(

@@ -5,9 +5,6 @@ import type { KubeObject } from "../resources/object.js";
 import { version } from "../version.js";
 
 export const VERSION_LABEL = "app.kubernetes.io/version";
-export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
-/** Dashboards and policies select on it. */
-export const MANAGER = "keda-operator";
 
 export function inheritedLabels(
   { metadata }: KubeObject,
@@ -19,7 +16,8 @@ export function inheritedLabels(
     "app.kubernetes.io/name": cutName(name),
     "app.kubernetes.io/part-of": metadata.name,
     [VERSION_LABEL]: version,
-    [MANAGED_BY_LABEL]: MANAGER,
+    // Dashboards and policies select on this.
+    "app.kubernetes.io/managed-by": "keda-operator",
     ...Object.fromEntries(Object.entries(metadata.labels ?? {}).filter(([key]) => !excluded.includes(key))),
   };
 }

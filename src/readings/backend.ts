@@ -81,7 +81,10 @@ export class Backends {
         timestamp: clock.now(),
       };
     } catch (cause) {
-      const error = redact(asMetricError(cause), binding.secrets);
+      // Blanking a password such as "postgres" out of a fixed message would give it away.
+      const error = signal.aborted
+        ? (signal.reason as MetricError)
+        : redact(asMetricError(cause), binding.secrets);
       this.#errors.labels(scaler.type, error.code).inc();
       throw error;
     } finally {

@@ -29,7 +29,7 @@ export function evaluateComposite(
   health: ScaledObjectStatus["health"],
 ): Composite {
   const failed = outcomes.filter(({ error }) => error);
-  const excused = failed.filter(({ trigger }) => isFallingBack(fallback, health, trigger.index));
+  const excused = failed.filter(({ trigger }) => isFallingBack(fallback, health, trigger));
   const formulaSeesNil = fallback?.behavior === "scalingModifiers";
   if (excused.length > 0 && !formulaSeesNil) return { state: "fallback" };
   const unexcused = failed.find((outcome) => !excused.includes(outcome));

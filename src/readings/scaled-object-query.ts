@@ -9,7 +9,7 @@ import {
   isFallingBack,
   needsCurrentReplicas,
 } from "../resources/fallback.js";
-import { COMPOSITE_METRIC, triggerIndexOf, unresolvedMetricName } from "../resources/names.js";
+import { COMPOSITE_METRIC, triggerIndexOf } from "../resources/names.js";
 import { hpaNameOf, type ScaledObjectSpec, type ScaledObjectStatus } from "../resources/scaled-object.js";
 import type { Clock } from "../telemetry/clock.js";
 import { DEFAULT_MAX_AGE_MS, type ReadingCache } from "./cache.js";
@@ -66,11 +66,10 @@ export class ScaledObjectQueries {
       if (!metric) throw noSuchMetric(name, definition);
       return single(metric.name, metric.value, outcome.reading.timestamp);
     }
-    if (!isFallingBack(spec.fallback, health, trigger.index)) {
+    if (!isFallingBack(spec.fallback, health, trigger)) {
       throw new MetricError(outcome.error.code, describeFailure(outcome, outcome.error));
     }
-    const target = name === unresolvedMetricName(trigger.index) ? undefined : trigger.target;
-    return this.#fallback(definition, name, { target, metricType: trigger.spec.metricType });
+    return this.#fallback(definition, name, { target: trigger.target, metricType: trigger.spec.metricType });
   }
 
   #read({ name, spec }: ScaledObjectDefinition, trigger: Trigger): Promise<Outcome> {

@@ -3,7 +3,7 @@ import type { ScaledObjectSpec, ScaledObjectStatus } from "./scaled-object.js";
 
 export type Fallback = NonNullable<ScaledObjectSpec["fallback"]>;
 
-/** By position, since a trigger's metric name may be unknown for the very reason that it fails. */
+/** By position, since a trigger's metric name may be unknown while its backend fails. */
 export function failuresOf(health: ScaledObjectStatus["health"], triggerIndex: number): number {
   const counts = Object.entries(health ?? {}).map(([metric, { numberOfFailures = 0 }]) =>
     triggerIndexOf(metric) === triggerIndex ? numberOfFailures : 0,
@@ -11,12 +11,15 @@ export function failuresOf(health: ScaledObjectStatus["health"], triggerIndex: n
   return Math.max(0, ...counts);
 }
 
+/** Only a backend's failure counts. A trigger with no binding is misconfigured, and must not shrink a workload. */
 export function isFallingBack(
   fallback: Fallback | undefined,
   health: ScaledObjectStatus["health"],
-  triggerIndex: number,
+  { index, binding }: { index: number; binding?: object },
 ): boolean {
-  return fallback !== undefined && failuresOf(health, triggerIndex) > fallback.failureThreshold;
+  return (
+    fallback !== undefined && binding !== undefined && failuresOf(health, index) > fallback.failureThreshold
+  );
 }
 
 export const needsCurrentReplicas = ({ behavior }: Fallback): boolean =>

@@ -16,7 +16,11 @@ export interface EnvVariable {
 export interface Container {
   name: string;
   env?: EnvVariable[];
-  envFrom?: { prefix?: string; secretRef?: { name: string }; configMapRef?: { name: string } }[];
+  envFrom?: {
+    prefix?: string;
+    secretRef?: Omit<KeySelector, "key">;
+    configMapRef?: Omit<KeySelector, "key">;
+  }[];
   resources?: { requests?: Record<string, string>; limits?: Record<string, string> };
 }
 

@@ -71,6 +71,7 @@ test("watchNamespaces binds the workload rules in those namespaces only", async 
   expect(podOf(objects).containers[0].args).toEqual([
     "serve",
     "--watch-namespace=shop,2024",
+    "--leader-elect-resource-name=plimsoll",
     "--cluster-object-namespace=keda",
   ]);
 });

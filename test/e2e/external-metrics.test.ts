@@ -22,7 +22,7 @@ import { startPrometheus } from "../lab/prometheus.js";
 import { startSqs } from "../lab/sqs.js";
 import { until } from "../lab/wait.js";
 
-let cluster, plimsoll, postgres, prometheus, sqs;
+let cluster, plimsoll, postgres, prometheus, sqs, loggedBeforeStart;
 
 const fresh = (trigger) => ({ ...trigger, maxAge: "500ms" });
 
@@ -43,6 +43,8 @@ beforeAll(async () => {
     startSqs(),
   ]);
   plimsoll = await cluster.startPlimsoll();
+  // Until a replica is up, the aggregator logs that it cannot reach one.
+  loggedBeforeStart = cluster.processes.apiServer.output.length;
 });
 
 test("with no metric defined, the APIService is Available and discovery is clean", async () => {
@@ -345,11 +347,7 @@ test("kube-apiserver accepts the OpenAPI document", async () => {
     },
     { timeout: 120_000, interval: 1000 },
   );
-  // Until a replica is up, the aggregator logs that it cannot reach one.
-  const complaints = cluster.processes.apiServer.output
-    .split("\n")
-    .filter((line) => /^E.*openapi/i.test(line) && !/503|unavailable/i.test(line));
-  expect(complaints).toEqual([]);
+  expect(cluster.processes.apiServer.output.slice(loggedBeforeStart)).not.toMatch(/^E.*openapi/im);
 });
 
 test("after kill -9 a new process answers without waiting for the Lease, and writes nothing to start", async () => {

@@ -120,6 +120,37 @@ describe.concurrent("with one replica running", () => {
     expect(space.record.deleted).toEqual([]);
   });
 
+  test("a rollout in the foreground starts the new Job only when the old one's pods are gone", async () => {
+    const space = await open("foreground", 1);
+    await space.apply(scaledJob("work", [space.trigger()], { rollout: { propagationPolicy: "foreground" } }));
+    await space.record.untilRunning(1);
+    const pod = await until("it has a pod", async () => (await space.list("Pod"))[0]?.metadata.name);
+    await space.patch("Pod", pod, [{ op: "add", path: "/metadata/finalizers/-", value: "example.com/slow" }]);
+    await edit(space, { jobTargetRef: jobTemplate({ image: "worker:2" }) });
+    await space.record.untilRunning(1, ({ metadata }) => metadata.finalizers?.includes("foregroundDeletion"));
+    await afterMorePolls();
+    expect(space.record.everSeen.size).toBe(1);
+    await space.patch("Pod", pod, { metadata: { finalizers: null } });
+    await space.record.untilRunning(1, hasImage("worker:2"));
+  });
+
+  test("under eager, edits between polls start no further Jobs", async () => {
+    const space = await open("eager", 1);
+    await space.apply(
+      scaledJob("work", [space.trigger()], { pollingInterval: 600, scalingStrategy: { strategy: "eager" } }),
+    );
+    for (const maxReplicaCount of [10, 11, 12]) {
+      await space.record.untilRunning(1);
+      const { metadata } = await edit(space, { maxReplicaCount });
+      await space.record.untilRunning(
+        1,
+        (job) => job.metadata.annotations[GENERATION] === `${metadata.generation}`,
+      );
+    }
+    await space.remove("ScaledJob", "work");
+    expect(space.record.everSeen.size).toBe(1);
+  });
+
   test("a full quota shows in status, and Jobs start once there is room", async () => {
     const space = await open("quota", 3);
     const allow = async (count) => {

@@ -131,7 +131,7 @@ describe.concurrent("scaling", () => {
     const container = {
       envFrom: [
         { prefix: "APP_", secretRef: { name: "env" } },
-        { secretRef: { name: "unrelated-and-missing" } },
+        { prefix: "OTHER_", secretRef: { name: "unrelated-and-missing" } },
       ],
     };
     await space.apply(
@@ -385,6 +385,32 @@ describe.concurrent("validation", () => {
     await space.apply(deployment("app", 0), scaledObject("app", triggers));
     await untilCondition(space, "Ready", { status: "False", reason: "ScaledObjectCheckFailed", message });
     expect([await space.list("hpa"), await space.replicas("app")]).toEqual([[], 0]);
+  });
+
+  test("an unsupported trigger fails alone: the others wake and scale up, and nothing scales down", async () => {
+    const space = await open("mixed");
+    await space.set(3);
+    const fallback = { failureThreshold: 0, replicas: 1 };
+    await space.apply(
+      deployment("app", 0),
+      scaledObject("app", [space.trigger(), { type: "kafka" }], { fallback }),
+    );
+    await space.untilReplicas("app", 3);
+    await space.set(0);
+    await untilCondition(space, "HPAActive", { status: "False", message: /"kafka" is not supported/ });
+    await untilCondition(space, "Ready", { status: "False" });
+    expect(await space.replicas("app")).toBe(3);
+  });
+
+  test("an object that is wrong can still be paused", async () => {
+    const space = await open("brake");
+    const advanced = { scalingModifiers: { formula: "a +", target: "1" } };
+    await space.apply(
+      deployment("app", 4),
+      scaledObject("app", [{ ...trigger, name: "a" }], { advanced }, { [`${PAUSE}paused-replicas`]: "2" }),
+    );
+    await space.untilReplicas("app", 2);
+    await untilCondition(space, "Ready", { status: "False", message: /formula/ });
   });
 
   test("a missing target and a second ScaledObject on one target are named, and clear by themselves", async () => {

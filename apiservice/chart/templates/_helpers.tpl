@@ -31,6 +31,8 @@ labels:
 - serve
 {{- with .Values.watchNamespaces }}
 - --watch-namespace={{ join "," . }}
+{{- /* One Lease whatever the list, or old and new pods would both lead while it changes. */}}
+- --leader-elect-resource-name=plimsoll
 {{- end }}
 {{- with .Values.clusterObjectNamespace }}
 - --cluster-object-namespace={{ . }}

@@ -106,7 +106,7 @@ export class Subject<S extends Status = Status> {
   /** Records a refused write as an Event, and passes the error on. */
   reporting(reason: string): (error: unknown) => never {
     return (error) => {
-      if (isRefusal(error)) this.event("Warning", reason, messageOf(error));
+      if (isReportable(error)) this.event("Warning", reason, messageOf(error));
       throw error;
     };
   }
@@ -177,6 +177,9 @@ export class Subject<S extends Status = Status> {
 
 /** The API server said no, and will again until someone changes something. */
 export const isRefusal = (error: unknown): boolean => hasStatus(error, 400, 403, 404, 405, 413, 422);
+
+/** Worth a place in status: a refusal, or a failure such as that of an admission webhook. */
+export const isReportable = (error: unknown): boolean => isRefusal(error) || hasStatus(error, 500);
 
 export function unlessGone(error: unknown): undefined {
   if (!hasStatus(error, 404)) throw error;

@@ -16,6 +16,7 @@ interface Member extends KubeObject {
 }
 
 export interface JobFacts extends Member {
+  createdAt: number;
   finished?: { as: "Complete" | "Failed"; at: number };
   templateHash?: string;
   generation?: string;
@@ -61,6 +62,7 @@ export function jobFacts(job: Job): JobFacts {
   const at = Date.parse(job.status?.completionTime ?? end?.lastTransitionTime ?? creationTimestamp ?? "");
   return {
     ...member(job),
+    createdAt: Date.parse(creationTimestamp ?? ""),
     finished: end && { as: end.type === "Complete" ? "Complete" : "Failed", at },
     templateHash: annotations?.[HASH_ANNOTATION],
     generation: annotations?.[GENERATION_ANNOTATION],

@@ -1,13 +1,18 @@
 // Carries out a plan.
+import { messageOf } from "../../../scalers/contract/index.js";
 import { hasStatus } from "../../kube/errors.js";
 import { JOB, pathOf } from "../../resources/kinds.js";
 import { SCALED_JOB_LABEL } from "../../resources/names.js";
 import type { KubeObject } from "../../resources/object.js";
 import type { ScaledJobSpec } from "../../resources/scaled-job.js";
 import type { Write } from "../runtime/gateway.js";
-import { type Subject, unlessGone } from "../runtime/subject.js";
+import { isReportable, type Subject, unlessGone } from "../runtime/subject.js";
 import type { JobFacts } from "./census.js";
+import type { Upkeep } from "./plan.js";
 import { buildJob, GENERATION_ANNOTATION, jobNamePrefix } from "./template.js";
+
+/** Housekeeping takes turns with polls, so that a long backlog of it holds up no new Job. */
+const CHORES_PER_RUN = 50;
 
 function creation(subject: Subject, { jobTargetRef }: ScaledJobSpec, name: string): Write {
   const body = buildJob(subject.object, subject.ownerReference, jobTargetRef, name);
@@ -82,19 +87,34 @@ export async function rollOut(
   subject.event("Normal", "ScaledJobRolloutCleanupCompleted", `Deleted ${jobs.length} running Jobs`);
 }
 
-export async function pruneJobs(subject: Subject, jobs: readonly JobFacts[]): Promise<void> {
-  for (const job of jobs) await subject.delete(`delete the finished Job ${job.metadata.name}`, JOB, job);
+function restamp(subject: Subject, { metadata }: JobFacts): Promise<unknown> {
+  const annotations = { [GENERATION_ANNOTATION]: String(subject.object.metadata.generation) };
+  return subject
+    .write(`update the generation on the Job ${metadata.name}`, {
+      method: "PATCH",
+      path: pathOf(JOB, metadata.namespace, metadata.name),
+      body: { metadata: { uid: metadata.uid, annotations } },
+    })
+    .catch(unlessGone);
 }
 
-export async function restampJobs(subject: Subject, jobs: readonly JobFacts[]): Promise<void> {
-  const annotations = { [GENERATION_ANNOTATION]: String(subject.object.metadata.generation) };
-  for (const { metadata } of jobs) {
-    const patch = { method: "PATCH", path: pathOf(JOB, metadata.namespace, metadata.name) } as const;
-    await subject
-      .write(`update the generation on the Job ${metadata.name}`, {
-        ...patch,
-        body: { metadata: { uid: metadata.uid, annotations } },
-      })
-      .catch(unlessGone);
+const prune = (subject: Subject, job: JobFacts): Promise<unknown> =>
+  subject.delete(`delete the finished Job ${job.metadata.name}`, JOB, job);
+
+/** Says whether more is left that could be done at once. A chore that is refused waits for the next poll. */
+export async function tidyUp(subject: Subject, upkeep: Pick<Upkeep, "restamp" | "prune">): Promise<boolean> {
+  let more = false;
+  for (const [jobs, chore] of [
+    [upkeep.restamp, restamp],
+    [upkeep.prune, prune],
+  ] as const) {
+    try {
+      for (const job of jobs.slice(0, CHORES_PER_RUN)) await chore(subject, job);
+      more ||= jobs.length > CHORES_PER_RUN;
+    } catch (error) {
+      if (!isReportable(error)) throw error;
+      subject.event("Warning", "ScaledJobUpdateFailed", messageOf(error));
+    }
   }
+  return more;
 }

@@ -57,3 +57,16 @@ export function planCreation(
   const pending = podsOf && running.filter((job) => !podsOf(job).some(isAtWork)).length;
   return demandFor(spec, { ...readings, running: running.length, pending });
 }
+
+/**
+ * `eager` and `custom` can start more Jobs for the same work on every poll. A run that is not one, as after a
+ * restart, an edit or a retry, must not add a round of its own.
+ */
+export function isTooSoon(
+  { scalingStrategy, pollingInterval }: ScaledJobSpec,
+  jobs: readonly JobFacts[],
+  now: number,
+): boolean {
+  const addsEveryPoll = scalingStrategy?.strategy === "eager" || scalingStrategy?.strategy === "custom";
+  return addsEveryPoll && jobs.some(({ createdAt }) => now - createdAt < (pollingInterval * 1000) / 2);
+}

@@ -10,11 +10,11 @@ import { backoffMs } from "../../telemetry/clock.js";
 import { checkFailed, refusedStatus } from "../conditions.js";
 import type { Context } from "../context.js";
 import type { Reconciler } from "../runtime/controller.js";
-import { isRefusal, type Subject } from "../runtime/subject.js";
+import { isReportable, type Subject } from "../runtime/subject.js";
 import { type Census, CensusTaker } from "./census.js";
 import { countsPending } from "./demand.js";
-import { createJobs, pruneJobs, restampJobs, rollOut } from "./job-writes.js";
-import { planCreation, planUpkeep } from "./plan.js";
+import { createJobs, rollOut, tidyUp } from "./job-writes.js";
+import { isTooSoon, planCreation, planUpkeep } from "./plan.js";
 import { pausedStatus, polledStatus } from "./status.js";
 
 interface Memory {
@@ -23,8 +23,6 @@ interface Memory {
   refusal?: { message: string; count: number; retryAt: number; generation?: number };
 }
 
-/** Housekeeping takes turns with polls, so that a long backlog of it holds up no new Job. */
-const CHORES_PER_RUN = 50;
 const SOON_MS = 1_000;
 
 export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> {
@@ -64,8 +62,7 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
     const { replace, prune, restamp } = planUpkeep(object, spec, census.jobs);
     if (isOn(object, "paused")) {
       await subject.setStatus(pausedStatus(object, spec));
-      await restampJobs(subject, restamp);
-      return spec.pollingInterval * 1000;
+      return (await tidyUp(subject, { restamp, prune: [] })) ? SOON_MS : spec.pollingInterval * 1000;
     }
 
     const outcomes = await this.#readTriggers(definition, census, memory);
@@ -73,7 +70,8 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
       metrics: outcomes.flatMap(({ metrics }) => metrics ?? []),
       someFailed: outcomes.some(({ error }) => error),
     };
-    const { create } = planCreation(spec, census, readings);
+    const now = this.context.clusterTime();
+    const create = isTooSoon(spec, census.jobs, now) ? 0 : planCreation(spec, census, readings).create;
     const hasWork = create > 0 || replace.length > 0;
     if (!hasWork || memory.refusal?.generation !== object.metadata.generation) memory.refusal = undefined;
     if (hasWork) {
@@ -85,14 +83,9 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
 
     const blind = countsPending(spec) ? this.#census.pods.problem(subject.namespace)?.message : undefined;
     const obstacle = memory.refusal?.message ?? blind;
-    await subject.setStatus(
-      polledStatus(object, definition, { outcomes, now: this.context.clusterTime(), obstacle }),
-    );
-    await restampJobs(subject, restamp.slice(0, CHORES_PER_RUN));
-    await pruneJobs(subject, prune.slice(0, CHORES_PER_RUN));
-    const unfinished =
-      (replace.length > 0 && !memory.refusal) || Math.max(restamp.length, prune.length) > CHORES_PER_RUN;
-    return unfinished ? SOON_MS : spec.pollingInterval * 1000;
+    await subject.setStatus(polledStatus(object, definition, { outcomes, now, obstacle }));
+    const moreChores = await tidyUp(subject, { restamp, prune });
+    return moreChores || (replace.length > 0 && !memory.refusal) ? SOON_MS : spec.pollingInterval * 1000;
   }
 
   async #readTriggers(
@@ -120,7 +113,7 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
       await attempt();
       memory.refusal = undefined;
     } catch (error) {
-      if (!isRefusal(error)) throw error;
+      if (!isReportable(error)) throw error;
       const count = (memory.refusal?.count ?? 0) + 1;
       const retryAt = clock.monotonic() + backoffMs(count, 2_000, 60_000);
       memory.refusal = {

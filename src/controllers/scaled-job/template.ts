@@ -19,6 +19,7 @@ type JobSpec = ScaledJobSpec["jobTargetRef"];
 const DEFAULTS = new Map([
   ["restartPolicy", "OnFailure"],
   ["protocol", "TCP"],
+  ["divisor", "0"],
 ]);
 
 /** The same for any two spellings of one template. `undefined` stands for an empty value. */

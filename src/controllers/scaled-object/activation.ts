@@ -1,6 +1,6 @@
 // What a poll does to the target's replica count. Between the minimum and the maximum the HPA decides.
 import type { Condition } from "../../resources/object.js";
-import { ACTIVITY_UNKNOWN } from "../conditions.js";
+import { ACTIVITY_UNKNOWN, COOLING } from "../conditions.js";
 
 /** `unknown`: no trigger is active, and at least one could not be read. */
 export type Activity = "active" | "idle" | "unknown";
@@ -64,4 +64,13 @@ export function cooldownEndsAt({
   // creationTimestamp is rounded down to the second.
   const initialEnd = initialCooldownPeriod > 0 ? createdAt + (initialCooldownPeriod + 1) * 1000 : -Infinity;
   return Math.max(initialEnd, lastActiveAt + cooldownPeriod * 1000);
+}
+
+/** A cooldown that is long overdue has had nobody polling, so work may have come and gone unseen. */
+export function wasUnwatched(
+  stored: Condition | undefined,
+  overdueMs: number,
+  pollingInterval: number,
+): boolean {
+  return stored?.reason === COOLING.reason && overdueMs > (2 * pollingInterval + 5) * 1000;
 }

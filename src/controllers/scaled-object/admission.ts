@@ -8,7 +8,6 @@ import { controllerOf, type KubeObject } from "../../resources/object.js";
 import { HPA_NAME_TOO_LONG } from "../../resources/scaled-object.js";
 import { isResourceTrigger, type TriggerSpec } from "../../resources/trigger.js";
 import type { Container, PodSpec } from "../../resources/workload.js";
-import { MANAGED_BY_LABEL, MANAGER } from "../inherited.js";
 
 export interface LimitRange extends KubeObject {
   spec?: {
@@ -32,17 +31,13 @@ export function targetKey(
   return `${namespace}/${groupOf(apiVersion || "apps/v1")}/${(kind || "Deployment").toLowerCase()}/${name}`;
 }
 
-export const isOwnedBy = (hpa: Hpa, { metadata }: KubeObject): boolean =>
-  controllerOf(hpa)?.uid === metadata.uid;
-
 /** Whether the HPA that has the ScaledObject's HPA name may be written to. */
 export function mayTake(hpa: Hpa, object: KubeObject): boolean {
   const { name, annotations } = object.metadata;
   const owner = controllerOf(hpa);
   // By name, because a restore from a backup changes every UID.
   if (owner?.kind === SCALED_OBJECT.kind) return owner.name === name;
-  const { labels } = hpa.metadata;
-  const orphaned = !owner && labels?.[SCALED_OBJECT_LABEL] === name && labels[MANAGED_BY_LABEL] === MANAGER;
+  const orphaned = !owner && hpa.metadata.labels?.[SCALED_OBJECT_LABEL] === name;
   return orphaned || annotations?.[TRANSFER_HPA] === "true";
 }
 

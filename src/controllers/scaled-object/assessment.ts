@@ -14,23 +14,26 @@ export interface Assessment {
   activity: Activity;
   failures: string[];
   fallingBack: boolean;
-  /** A fallback is set up for these failures, or they have not reached its threshold yet. */
+  /** A fallback will answer for these failures, now or once they reach its threshold. */
   covered: boolean;
   health: Health;
 }
 
+interface Seen {
+  health: Health;
+  replicas: number;
+  forced: boolean;
+  /** False for a run that follows close on the last, as after an edit, and so is not another poll. */
+  isNewPoll: boolean;
+}
+
 /** The count stops just past the threshold, so that a lasting failure causes no more writes. */
-function countFailures(
-  { fallback }: ScaledObjectSpec,
-  outcomes: readonly Outcome[],
-  previous: Health,
-): Health {
+function countFailures({ fallback }: ScaledObjectSpec, outcomes: readonly Outcome[], seen: Seen): Health {
   if (!fallback) return undefined;
   return Object.fromEntries(
     outcomes.map(({ trigger, error }) => {
-      const numberOfFailures = error
-        ? Math.min(failuresOf(previous, trigger.index), fallback.failureThreshold) + 1
-        : 0;
+      const count = failuresOf(seen.health, trigger.index) + Number(seen.isNewPoll);
+      const numberOfFailures = error && trigger.binding ? Math.min(count, fallback.failureThreshold + 1) : 0;
       return [reportName(trigger), { numberOfFailures, status: error ? "Failing" : "Happy" }];
     }),
   );
@@ -39,14 +42,14 @@ function countFailures(
 export function assess(
   { spec, formula }: Pick<Definition<ScaledObjectSpec>, "spec" | "formula">,
   outcomes: readonly Outcome[],
-  seen: { health: Health; replicas: number; forced: boolean },
+  seen: Seen,
 ): Assessment {
   const { fallback } = spec;
-  const health = countFailures(spec, outcomes, seen.health);
+  const health = countFailures(spec, outcomes, seen);
   const failures = failureMessages(outcomes);
-  const fallingBack = outcomes.some(({ trigger }) => isFallingBack(fallback, health, trigger.index));
+  const fallingBack = outcomes.some(({ trigger }) => isFallingBack(fallback, health, trigger));
   const fallbackWantsPods = fallback !== undefined && fallbackReplicas(fallback, seen.replicas) > 0;
-  let covered = fallbackWantsPods && failures.length > 0;
+  let covered = fallbackWantsPods && failures.length > 0 && outcomes.every(({ trigger }) => trigger.binding);
 
   let active: boolean;
   if (formula) {

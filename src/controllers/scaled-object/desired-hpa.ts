@@ -52,7 +52,8 @@ function triggerMetrics({ definition, outcomes, existing }: HpaInput, trigger: T
   const { index, metricName, target, spec } = trigger;
   const metric = (name: string, value: number): HpaMetric =>
     externalMetric(definition.name, name, value, spec.metricType);
-  if (metricName !== undefined && target !== undefined) return [metric(metricName, target)];
+  if (metricName !== undefined && target !== undefined && !trigger.invalid)
+    return [metric(metricName, target)];
 
   const named = outcomes.find((outcome) => outcome.trigger === trigger)?.metrics;
   if (named) return named.map((each) => metric(each.name, each.target ?? 1));

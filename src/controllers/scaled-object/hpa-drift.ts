@@ -42,7 +42,7 @@ function specOf({ spec }: Hpa): string {
   });
 }
 
-/** Others may add labels and annotations. The version label is left out, or each upgrade would rewrite every HPA. */
+/** Others' labels and annotations are no reason to write. The version label is left out, or each upgrade would rewrite every HPA. */
 function includes(actual: Record<string, string> = {}, wanted: Record<string, string> = {}): boolean {
   return Object.entries(wanted).every(([key, value]) => key === VERSION_LABEL || actual[key] === value);
 }

@@ -6,12 +6,19 @@ import { DEFAULT_MAX_AGE_MS } from "../../readings/cache.js";
 import { type Outcome, outcomeOf } from "../../readings/outcome.js";
 import { isOn } from "../../resources/annotations.js";
 import type { Hpa } from "../../resources/hpa.js";
-import type { ScaledObject, ScaledObjectSpec, ScaledObjectStatus } from "../../resources/scaled-object.js";
+import type { ScaledObjectSpec, ScaledObjectStatus } from "../../resources/scaled-object.js";
 import { conditionOf } from "../conditions.js";
 import type { Context } from "../context.js";
-import { isRefusal, type Subject } from "../runtime/subject.js";
-import { canSleep, cooldownEndsAt, mayHaveBeenActive, planReplicas } from "./activation.js";
-import { type Assessment, assess } from "./assessment.js";
+import { isReportable, type Subject } from "../runtime/subject.js";
+import {
+  type Activity,
+  canSleep,
+  cooldownEndsAt,
+  mayHaveBeenActive,
+  planReplicas,
+  wasUnwatched,
+} from "./activation.js";
+import { assess } from "./assessment.js";
 import { desiredHpa } from "./desired-hpa.js";
 import type { HpaMemory, Hpas } from "./hpas.js";
 import type { Pushes } from "./pushes.js";
@@ -22,6 +29,8 @@ export interface Memory extends HpaMemory {
   polledAt?: number;
   /** Activity that may not have reached status. It can only lengthen a cooldown. */
   activeAt?: number;
+  /** When a run last counted as a poll towards the fallback. */
+  countedAt?: number;
   hpaRemovedAt?: number;
   pushes: Pushes;
 }
@@ -44,7 +53,8 @@ export async function readTriggers(
   const recently = clock.monotonic() - DEFAULT_MAX_AGE_MS;
   // Any reading since the last poll will do, unless it could be the one that stops the workload.
   const winding =
-    conditionOf(subject.object.status, "Active")?.status !== "True" &&
+    (conditionOf(subject.object.status, "Active")?.status !== "True" ||
+      definition.spec.cooldownPeriod === 0) &&
     canSleep(definition.spec, target.replicas);
   // After a pause, an outage or another replica's term, the last poll is long ago.
   const oldest = winding ? recently : recently - definition.spec.pollingInterval * 1000;
@@ -58,9 +68,24 @@ export async function readTriggers(
   return outcomes;
 }
 
-function lastActivity({ status }: ScaledObject, memory: Memory): number | undefined {
+function followCooldown(
+  { subject, definition: { spec }, target, memory }: Run,
+  activity: Activity,
+  now: number,
+): { lastActiveAt?: number; cooled: boolean } {
+  const { metadata, status } = subject.object;
+  const stored = conditionOf(status, "Active");
+  const createdAt = Date.parse(metadata.creationTimestamp ?? "");
   const known = [Date.parse(status?.lastActiveTime ?? ""), memory.activeAt ?? NaN].filter(Number.isFinite);
-  return known.length > 0 ? Math.max(...known) : undefined;
+  let lastActiveAt = known.length > 0 ? Math.max(...known) : undefined;
+  const overdueMs = (): number => now - cooldownEndsAt({ ...spec, createdAt, lastActiveAt });
+  if (
+    mayHaveBeenActive(activity, stored, canSleep(spec, target.replicas)) ||
+    wasUnwatched(stored, overdueMs(), spec.pollingInterval)
+  ) {
+    lastActiveAt = memory.activeAt = now;
+  }
+  return { lastActiveAt, cooled: overdueMs() >= 0 };
 }
 
 async function keepHpa(
@@ -69,7 +94,9 @@ async function keepHpa(
   outcomes: readonly Outcome[],
 ): Promise<Pick<Poll, "desired" | "hpaRefusal">> {
   const { subject, definition, target, existing, memory } = run;
-  if (definition.triggers.some(({ invalid }) => invalid)) return {};
+  const isUnusable =
+    definition.triggers.filter(({ invalid }) => invalid).length === definition.spec.triggers.length;
+  if (isUnusable && !existing) return {};
   const scaleTargetRef = {
     apiVersion: target.kind.apiVersion,
     kind: target.kind.kind,
@@ -87,16 +114,14 @@ async function keepHpa(
     await hpas.apply(subject, desired, existing, memory);
     return { desired };
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    if (!isReportable(error)) throw error;
     return { hpaRefusal: messageOf(error) };
   }
 }
 
 /** KEDA counts the HPA's failed queries as well as its own polls, so polls speed up to reach a fallback as soon. */
-function intervalMs({ pollingInterval }: ScaledObjectSpec, { covered, fallingBack }: Assessment): number {
-  const pollMs = pollingInterval * 1000;
-  return covered && !fallingBack ? 1 / (1 / pollMs + 1 / HPA_PERIOD_MS) : pollMs;
-}
+const failingIntervalMs = ({ pollingInterval }: ScaledObjectSpec): number =>
+  1 / (1 / (pollingInterval * 1000) + 1 / HPA_PERIOD_MS);
 
 export async function poll(context: Context, hpas: Hpas, run: Run): Promise<number> {
   const { subject, definition, target, existing, memory } = run;
@@ -105,20 +130,29 @@ export async function poll(context: Context, hpas: Hpas, run: Run): Promise<numb
   const { replicas } = target;
 
   const outcomes = await readTriggers(context, run);
-  const forced = memory.pushes.take() || isOn(object, "force-activation");
-  const assessment = assess(definition, outcomes, { health: object.status?.health, replicas, forced });
-  const { activity } = assessment;
-  const awake = canSleep(spec, replicas);
-  const now = context.clusterTime();
-  if (mayHaveBeenActive(activity, conditionOf(object.status, "Active"), awake)) memory.activeAt = now;
-  const lastActiveAt = lastActivity(object, memory);
-  const cooled =
-    now >=
-    cooldownEndsAt({ ...spec, createdAt: Date.parse(object.metadata.creationTimestamp ?? ""), lastActiveAt });
+  const forced = memory.pushes.pending || isOn(object, "force-activation");
+  const isNewPoll =
+    context.clock.monotonic() - (memory.countedAt ?? -Infinity) >= failingIntervalMs(spec) / 2;
+  if (isNewPoll) memory.countedAt = context.clock.monotonic();
+  const assessment = assess(definition, outcomes, {
+    health: object.status?.health,
+    replicas,
+    forced,
+    isNewPoll,
+  });
+  const { activity, covered, fallingBack } = assessment;
+  const { lastActiveAt, cooled } = followCooldown(run, activity, context.clusterTime());
 
   const hpa = await keepHpa(hpas, run, outcomes);
   // Before the scale, so that a crash in between cannot leave a woken workload with no cooldown on record.
-  const seen = { outcomes, assessment, cooling: awake && !cooled, lastActiveAt, existing, ...hpa };
+  const seen = {
+    outcomes,
+    assessment,
+    cooling: canSleep(spec, replicas) && !cooled,
+    lastActiveAt,
+    existing,
+    ...hpa,
+  };
   await subject.setStatus(
     polledStatus(subject.object, definition, baseStatus(subject.object, spec, target), seen),
   );
@@ -129,5 +163,7 @@ export async function poll(context: Context, hpas: Hpas, run: Run): Promise<numb
   };
   const wanted = planReplicas({ ...spec, ...paused, activity, replicas, cooled });
   if (wanted !== undefined && (existing ?? hpa.desired)) await scaleTo(subject, target, wanted);
-  return intervalMs(spec, assessment);
+  // Only now, so that a run that fails on the way does not lose the push.
+  if (forced) memory.pushes.pending = false;
+  return covered && !fallingBack ? failingIntervalMs(spec) : spec.pollingInterval * 1000;
 }

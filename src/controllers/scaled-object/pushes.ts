@@ -5,7 +5,8 @@ import type { Cancel } from "../../telemetry/clock.js";
 
 export class Pushes {
   readonly #streams = new Map<string, Cancel>();
-  #pushed = false;
+  /** Activity was pushed, and no run has acted on it yet. */
+  pending = false;
 
   /** Opens and closes streams to match `triggers`. */
   follow(backends: Backends, triggers: readonly Trigger[], onPush: () => void): void {
@@ -13,24 +14,18 @@ export class Pushes {
     this.close(wanted.map(({ key }) => key));
     for (const binding of wanted.filter(({ key }) => !this.#streams.has(key))) {
       const cancel = backends.subscribe(binding, () => {
-        this.#pushed = true;
+        this.pending = true;
         onPush();
       });
       this.#streams.set(binding.key, cancel);
     }
   }
 
-  /** Whether activity was pushed since the last call. */
-  take(): boolean {
-    const pushed = this.#pushed;
-    this.#pushed = false;
-    return pushed;
-  }
-
   close(except: readonly string[] = []): void {
     for (const [key, cancel] of this.#streams) {
       if (except.includes(key)) continue;
       cancel();
+      this.pending = false;
       this.#streams.delete(key);
     }
   }

@@ -20,7 +20,7 @@ import type { Workload } from "../../resources/workload.js";
 import { checkFailed, condition, conditionOf, refusedStatus } from "../conditions.js";
 import type { Context } from "../context.js";
 import type { Reconciler } from "../runtime/controller.js";
-import { isRefusal, type Subject, unlessGone } from "../runtime/subject.js";
+import { isRefusal, isReportable, type Subject, unlessGone } from "../runtime/subject.js";
 import {
   type LimitRange,
   missingRequest,
@@ -36,6 +36,10 @@ import { scaleTo } from "./scale.js";
 import { baseStatus, pausedStatus } from "./status.js";
 
 type ScaledObjectSubject = Subject<ScaledObjectStatus>;
+type Found = Omit<Run, "definition">;
+
+/** Without the rules across fields, which a pause or a deletion need not pass. */
+const specOf = ({ spec }: Manifest): ScaledObjectSpec | undefined => scaledObjects.spec.safeParse(spec).data;
 
 /** Nothing announces that a missing target has appeared, or that a rival has gone. */
 const RECHECK_MS = 5_000;
@@ -88,16 +92,18 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
       );
       return nextMs;
     };
-    if (definition.problem !== undefined) return refuse(definition.problem);
+    const isPaused = pausedReplicas(object) !== undefined || isOn(object, "paused");
+    // A pause is an emergency brake, so it works as long as the target can be made out.
+    const spec = definition.problem === undefined ? definition.spec : isPaused && specOf(object);
+    if (!spec) return refuse(definition.problem ?? "");
     const badAnnotation = annotationProblem(object);
     if (badAnnotation) return refuse(describeFindings([badAnnotation]));
 
-    const { spec } = definition;
     let target: ScaleTarget;
     try {
       target = await this.#target(subject, spec);
     } catch (error) {
-      if (!isRefusal(error)) throw error;
+      if (!isReportable(error)) throw error;
       const message = messageOf(error);
       return refuse(
         hasStatus(error, 404) ? message : condition("Ready", false, "ErrorGettingCurrentReplicas", message),
@@ -105,14 +111,14 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
       );
     }
     const existing = this.#hpas.informer.get(subject.namespace, hpaNameOf(subject.name, spec));
-    const run = { subject, definition, target, existing, memory };
-    const conflict = await this.#admit(run);
+    const run = { subject, target, existing, memory };
+    const conflict = await this.#admit(run, spec);
     if (conflict !== undefined) return refuse(conflict, RECHECK_MS);
 
     if (spec.advanced?.restoreToOriginalReplicaCount) await this.#prepareRestore(run);
-    if (pausedReplicas(object) !== undefined || isOn(object, "paused")) return this.#pause(run);
-    this.#followPushes(run);
-    return poll(this.context, this.#hpas, run);
+    if (isPaused || definition.problem !== undefined) return this.#pause(run, spec, definition.problem);
+    this.#followPushes({ ...run, definition });
+    return poll(this.context, this.#hpas, { ...run, definition });
   }
 
   #target(
@@ -124,7 +130,7 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
     );
   }
 
-  async #admit({ subject, definition: { spec }, target, existing }: Run): Promise<string | undefined> {
+  async #admit({ subject, target, existing }: Found, spec: ScaledObjectSpec): Promise<string | undefined> {
     const { object, namespace } = subject;
     const key = targetKey(namespace, spec.scaleTargetRef);
     const hpas = this.#hpas.onTarget(key);
@@ -154,7 +160,7 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
   }
 
   /** The original count is on record before anything can change it. */
-  async #prepareRestore({ subject, target }: Run): Promise<void> {
+  async #prepareRestore({ subject, target }: Found): Promise<void> {
     const { status } = subject.object;
     if (status?.originalReplicaCount === undefined)
       await subject.setStatus({ ...status, originalReplicaCount: target.replicas });
@@ -162,14 +168,16 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
   }
 
   /** The count is held on every poll and not set once, or a restart would be the thing that sets it again. */
-  async #pause({ subject, definition: { spec }, target, existing, memory }: Run): Promise<number> {
+  async #pause(
+    { subject, target, existing, memory }: Found,
+    spec: ScaledObjectSpec,
+    problem: string | undefined,
+  ): Promise<number> {
     this.release(memory);
     const replicas = pausedReplicas(subject.object);
-    await subject.setStatus(pausedStatus(subject.object, baseStatus(subject.object, spec, target)));
-    await this.#hpas.remove(subject, [
-      ...this.#hpas.ownedBy(subject.object),
-      ...(existing ? [existing] : []),
-    ]);
+    await subject.setStatus(pausedStatus(subject.object, baseStatus(subject.object, spec, target), problem));
+    const hpas = [...this.#hpas.ownedBy(subject.object), ...(existing ? [existing] : [])];
+    if (!(await this.#silence(subject, hpas, memory))) return HPA_FADES_MS;
     if (typeof replicas === "number") await scaleTo(subject, target, replicas);
     return spec.pollingInterval * 1000;
   }
@@ -199,7 +207,7 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
     this.release(memory);
     if (!subject.hasFinalizer) return undefined;
     const { object } = subject;
-    const spec = scaledObjects.spec.safeParse(object.spec).data;
+    const spec = specOf(object);
     const original = object.status?.originalReplicaCount;
     if (spec?.advanced?.restoreToOriginalReplicaCount && original !== undefined) {
       try {

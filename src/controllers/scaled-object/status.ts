@@ -15,6 +15,7 @@ import {
   checkFailed,
   condition,
   conditionOf,
+  COOLING,
   IDLE,
   paused,
   ready,
@@ -32,12 +33,6 @@ import { SCALING_ACTIVE } from "./hpas.js";
 
 const { kind: KIND } = SCALED_OBJECT;
 
-const COOLING = condition(
-  "Active",
-  false,
-  "ScalerCooldown",
-  "No trigger is active, and the cooldown is running",
-);
 const FALLING_BACK = condition(
   "Fallback",
   true,
@@ -99,9 +94,14 @@ export function baseStatus(
 }
 
 /** Active stays as it was, so that the cooldown after a resume knows where things stood. */
-export function pausedStatus(object: ScaledObject, base: ScaledObjectStatus): ScaledObjectStatus {
+export function pausedStatus(
+  object: ScaledObject,
+  base: ScaledObjectStatus,
+  problem: string | undefined,
+): ScaledObjectStatus {
+  const valid = problem === undefined ? ready(KIND) : checkFailed(KIND, problem);
   const noHpa = condition("HPAActive", false, `${KIND}Paused`, "There is no HPA while it is paused");
-  const conditions = withConditions(base, ready(KIND), NOT_FALLING_BACK, pausedCondition(object), noHpa);
+  const conditions = withConditions(base, valid, NOT_FALLING_BACK, pausedCondition(object), noHpa);
   return { ...base, hpaName: undefined, health: undefined, conditions };
 }
 

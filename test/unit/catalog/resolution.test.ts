@@ -69,6 +69,20 @@ describe("a container's variable", () => {
     ],
   ])("%s", async ([, container, expected]) => expect(await lookUp(container)).toBe(expected));
 
+  test("is an error while a source that could set it is missing, unless that is optional", async () => {
+    const after = (secretRef) => ({ envFrom: [{ configMapRef: { name: "c" } }, { secretRef }] });
+    await expect(lookUp(after({ name: "gone" }))).rejects.toThrow("Secret default/gone does not exist");
+    expect(await lookUp(after({ name: "gone", optional: true }))).toBe("config");
+  });
+
+  test("that takes thousands of lookups is refused", async () => {
+    const env = [
+      { name: "E", value: "" },
+      { name: "X", value: "$(E)".repeat(10_000) },
+    ];
+    await expect(lookUp({ env })).rejects.toThrow("limit of 2000 lookups");
+  });
+
   test("takes a prefix", async () =>
     expect(await lookUp({ envFrom: [{ prefix: "APP_", secretRef: { name: "s" } }] }, "APP_Q")).toBe("queue"));
 

@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { ACTIVE, ACTIVITY_UNKNOWN, IDLE } from "../../../src/controllers/conditions.js";
+import { ACTIVE, ACTIVITY_UNKNOWN, COOLING, IDLE } from "../../../src/controllers/conditions.js";
 import {
   cooldownEndsAt,
   mayHaveBeenActive,
   planReplicas,
+  wasUnwatched,
 } from "../../../src/controllers/scaled-object/activation.js";
 import { assess } from "../../../src/controllers/scaled-object/assessment.js";
 import { isOn, pausedReplicas } from "../../../src/resources/annotations.js";
@@ -67,6 +68,12 @@ describe("the cooldown", () => {
     expect(mayHaveBeenActive(activity, stored, awake)).toBe(expected),
   );
 
+  test.for([
+    ["restarts when its end went by with nobody polling", COOLING, 600_000, true],
+    ["ends when a poll finds it just over", COOLING, 31_000, false],
+    ["stays over once that is on record", IDLE, 600_000, false],
+  ])("%s", ([, stored, overdueMs, expected]) => expect(wasUnwatched(stored, overdueMs, 30)).toBe(expected));
+
   const base = { createdAt: 1_000_000, cooldownPeriod: 300, initialCooldownPeriod: 0 };
   test.for([
     ["is over for an object that was never active", {}, -Infinity],
@@ -82,8 +89,9 @@ describe("the cooldown", () => {
 
 describe("triggers add up", () => {
   const outcome = (value, index) => {
-    const trigger = { index, metricName: `s${index}-x`, spec: { type: "x", name: "ab"[index] } };
-    return value === "error"
+    const binding = value === "misconfigured" ? undefined : {};
+    const trigger = { index, binding, metricName: `s${index}-x`, spec: { type: "x", name: "ab"[index] } };
+    return typeof value === "string"
       ? { trigger, error: new MetricError("UNAVAILABLE", "down") }
       : { trigger, metrics: [{ value, active: value > 0 }] };
   };
@@ -97,6 +105,16 @@ describe("triggers add up", () => {
     ["to unknown when one fails and the other is idle", { values: ["error", 0] }, { activity: "unknown" }],
     ["to active when one fails and the other is active", { values: ["error", 1] }, { activity: "active" }],
     ["to active with only cpu and memory", { values: [] }, { activity: "active" }],
+    [
+      "to no fallback for a trigger that is misconfigured",
+      { values: ["misconfigured"], fallback: fallback(3), health: failed(3) },
+      { activity: "unknown", fallingBack: false, covered: false },
+    ],
+    [
+      "to the same count on a run that is not a poll",
+      { values: ["error"], fallback: fallback(3), health: failed(2), isNewPoll: false },
+      { health: failed(2) },
+    ],
     ["to active when forced", { values: [0], forced: true }, { activity: "active" }],
     [
       "to unknown up to the threshold",
@@ -180,12 +198,18 @@ describe("triggers add up", () => {
     ],
   ])(
     "%s",
-    ([, { values, formula, activationTarget, fallback, health, replicas = 2, forced = false }, expected]) => {
+    ([
+      ,
+      { values, formula, activationTarget, fallback, health, replicas = 2, forced = false, isNewPoll = true },
+      expected,
+    ]) => {
       const definition = {
         spec: { fallback, advanced: { scalingModifiers: { activationTarget } } },
         formula: formula && compileFormula(formula, ["a", "b"]),
       };
-      expect(assess(definition, values.map(outcome), { health, replicas, forced })).toMatchObject(expected);
+      expect(assess(definition, values.map(outcome), { health, replicas, forced, isNewPoll })).toMatchObject(
+        expected,
+      );
     },
   );
 });

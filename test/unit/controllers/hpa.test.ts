@@ -65,6 +65,15 @@ describe("the generated HPA", () => {
     expect(namesIn(await build(object, { existing }))).toEqual(["s0-prometheus", "s1-aws-sqs-orders"]);
   });
 
+  test("never takes the target of a trigger that is invalid", async () => {
+    const tiny = { ...web, metadata: { ...web.metadata, threshold: "0.0001" } };
+    expect(namesIn(await build(scaledObject("app", [web, tiny, { type: "kafka" }])))).toEqual([
+      "s0-prometheus",
+      "s1-unresolved",
+      "s2-unresolved",
+    ]);
+  });
+
   test("under a formula has one external metric, and keeps container metrics", async () => {
     const cpu = { type: "cpu", metricType: "Utilization", metadata: { value: "50", containerName: "main" } };
     const advanced = { scalingModifiers: { formula: "a * 2", target: "0.5", metricType: "Value" } };
@@ -136,7 +145,7 @@ describe("admission", () => {
     metadata: { name: "app", uid: "u1", creationTimestamp: "2026-01-02T00:00:00Z", annotations },
   });
   const transfer = { "scaledobject.keda.sh/transfer-hpa-ownership": "true" };
-  const kedaLabels = { "scaledobject.keda.sh/name": "app", "app.kubernetes.io/managed-by": "keda-operator" };
+  const kedaLabels = { "scaledobject.keda.sh/name": "app", "app.kubernetes.io/managed-by": "Helm" };
 
   test.for([
     ["takes its own HPA", { ownerReferences: [owner] }, undefined, true],

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { jobFacts, podFacts } from "../../../src/controllers/scaled-job/census.js";
 import { demandFor } from "../../../src/controllers/scaled-job/demand.js";
-import { planCreation, planUpkeep } from "../../../src/controllers/scaled-job/plan.js";
+import { isTooSoon, planCreation, planUpkeep } from "../../../src/controllers/scaled-job/plan.js";
 import {
   buildJob,
   jobNamePrefix,
@@ -87,6 +87,17 @@ describe("several triggers", () =>
     ["avg waits while one fails", { multipleScalersCalculation: "avg", someFailed: true }, 0],
   ]));
 
+test.for([
+  ["eager", 1_000, true],
+  ["custom", 1_000, true],
+  ["eager", 29_000, false],
+  ["default", 1_000, false],
+])("under %s, a run %i ms after the last Job is too soon: %s", ([strategy, now, expected]) =>
+  expect(isTooSoon({ scalingStrategy: { strategy }, pollingInterval: 30 }, [{ createdAt: 0 }], now)).toBe(
+    expected,
+  ),
+);
+
 describe("pending Jobs", () => {
   const pod = (phase, ...types) =>
     podFacts({
@@ -148,6 +159,16 @@ describe("the template's hash", () => {
   ])("%s", ([, container, same]) =>
     expect(templateHash(jobTemplate(container)) === templateHash(jobTemplate(base))).toBe(same),
   );
+
+  test("ignores the divisor that a round trip through Go adds", () => {
+    const hashWith = (more) =>
+      templateHash(
+        jobTemplate({
+          env: [{ name: "CPUS", valueFrom: { resourceFieldRef: { resource: "limits.cpu", ...more } } }],
+        }),
+      );
+    expect(hashWith({ divisor: "0" })).toBe(hashWith({}));
+  });
 
   // Running Jobs carry this. If it changes, an upgrade deletes them all: raise HASH_VERSION instead.
   test("is stable between releases", () =>

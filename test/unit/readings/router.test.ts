@@ -1,6 +1,7 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { toValues } from "../../../src/readings/reading.js";
 import { SCALED_OBJECT } from "../../../src/resources/kinds.js";
+import { parseSelector } from "../../../src/resources/selector.js";
 import { credentials, externalMetric, scaledObject } from "../../lab/objects.js";
 import { echoing, servedFrom } from "../catalog/served-from.js";
 
@@ -68,6 +69,19 @@ describe("names", () => {
   });
 });
 
+test("useCachedMetrics serves a reading for pollingInterval, and otherwise it lasts 5 s", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const { service } = servedFrom([
+    scaledObject("app", [echoing(1), { ...echoing(2), useCachedMetrics: true }], { pollingInterval: 60 }),
+  ]);
+  const timeOf = async (name) =>
+    (await service.getMetric({ namespace: "default", name, selector: parseSelector(APP) })).timestamp;
+  const [live, cached] = [await timeOf("s0-echo"), await timeOf("s1-echo")];
+  await vi.advanceTimersByTimeAsync(50_000);
+  expect([(await timeOf("s0-echo")) - live, (await timeOf("s1-echo")) - cached]).toEqual([50_000, 0]);
+});
+
 describe("fallback", () => {
   const failing = {
     type: "echo",
@@ -94,6 +108,10 @@ describe("fallback", () => {
     expect(withFailures(3, failing)).rejects.toThrow("was refused"));
   test("then gives the target times the count", async () =>
     expect(await withFailures(4, failing)).toEqual([60]));
+  test("is not served for a trigger that is misconfigured", () =>
+    expect(withFailures(4, { ...failing, authenticationRef: { name: "missing" } })).rejects.toThrow(
+      "does not exist",
+    ));
   test("gives way to a real value at once", async () =>
     expect(await withFailures(4, echoing(2))).toEqual([2]));
   test("is divided among the ready pods for a Value target, rounding down", async () =>
