@@ -22,7 +22,7 @@ export interface FileObject {
   /** The line of a field, or of the nearest enclosing one that exists. */
   lineOf(path?: FieldPath): number;
   /** The fields that were written as numbers or booleans, and were read as text. */
-  unquoted(path: FieldPath): boolean;
+  unquoted: (path: FieldPath) => boolean;
 }
 
 export interface FileProblem {
@@ -102,12 +102,23 @@ function* objectsIn(value: unknown, path: FieldPath): Generator<[Record<string, 
   }
 }
 
-/** `name: {{ .Values.name }}` is valid YAML: a mapping whose key is a mapping. */
-function hasCollectionKey(document: Document): boolean {
-  let found = false;
-  visit(document, { Pair: (_, { key }) => ((found ||= isCollection(key)) ? visit.BREAK : undefined) });
+function findNode(document: Document, fits: (node: Node, isKey: boolean) => boolean): Node | undefined {
+  let found: Node | undefined;
+  visit(document, {
+    Node(key, node) {
+      if (fits(node, key === "key")) found = node;
+      return found && visit.BREAK;
+    },
+  });
   return found;
 }
+
+/** `name: {{ .Values.name }}` is valid YAML: a mapping whose key is a mapping. */
+const isCollectionKey = (node: Node, isKey: boolean): boolean => isKey && isCollection(node);
+
+/** Pasted from a web page. It looks like indentation or the space after a colon, and is text. */
+const hasHardSpace = (node: Node): boolean =>
+  isScalar(node) && node.type === "PLAIN" && /(^|:)\u00A0/.test(node.source ?? "");
 
 // What follows a colon in the parser's messages is quoted from the file, and may be a secret.
 const notYaml = (error: unknown): string => `not valid YAML: ${messageOf(error).replace(/: .*/s, "")}`;
@@ -120,8 +131,11 @@ function readDocument(
   const refuse = (line: number, message: string): void => void problems.push({ file, line, message, text });
   const [error] = document.errors;
   const firstLine = lineAt(document.contents?.range[0] ?? document.range[0]);
-  if (/^[^#\n]*?(^|[\s-])\{[{%]/m.test(text) && (error || hasCollectionKey(document)))
+  if (/^[^#\n]*?(^|[\s-])\{[{%]/m.test(text) && (error || findNode(document, isCollectionKey)))
     return refuse(error ? lineAt(error.pos[0]) : firstLine, IS_TEMPLATE);
+  const spaced = text.includes("\u00A0") && findNode(document, hasHardSpace);
+  if (spaced)
+    return refuse(lineAt(spaced.range?.[0]), "a no-break space (U+00A0) is not a space in YAML; retype it");
   if (error) return refuse(lineAt(error.pos[0]), notYaml(error));
 
   const retyped = new WeakSet<object>();
@@ -152,8 +166,8 @@ function readDocument(
 }
 
 export function parseManifests(saved: string, file: string): Manifests {
-  // Files that were joined each bring their byte order mark.
-  const content = saved.replace(/^\uFEFF/gm, "");
+  // Files that were joined each bring their byte order mark, and the parser takes a lone CR for text.
+  const content = saved.replace(/^\uFEFF/gm, "").replace(/\r\n?/g, "\n");
   const result: Manifests = { objects: [], problems: [] };
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;

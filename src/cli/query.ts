@@ -28,6 +28,8 @@ interface Target {
   name: string;
 }
 
+const warn = (message: string): void => console.error(`warning: ${message}`);
+
 /** Throws unless exactly one object in the files fits. */
 function locate(source: FileSource, text: string, namespace: string | undefined): Target {
   const { kinds, name } = parseObjectName(text, [externalMetrics, scaledObjects, scaledJobs]);
@@ -126,14 +128,13 @@ export async function query(text: string, flags: QueryFlags): Promise<void> {
     throw new Error("--pending counts some of the --running Jobs, so it cannot be more");
   const source = new FileSource(flags.namespace ?? "default");
   source.load(await readManifestFiles(await listManifestFiles(flags.filename)));
+  // First, because a document that could not be read is the likely cause of whatever is then missing.
+  source.problems.map(describeProblem).forEach(warn);
   const readings = createReadings(source, await policyFrom(flags), createTelemetry("error"));
   try {
     await answer(readings, source, text, flags);
-    const warnings = readings.catalog
-      .definitions()
-      .flatMap(({ triggers }) => triggers.flatMap((trigger) => trigger.warnings));
-    for (const warning of [...source.problems.map(describeProblem), ...warnings])
-      console.error(`warning: ${warning}`);
+    const triggers = readings.catalog.definitions().flatMap((definition) => definition.triggers);
+    triggers.flatMap(({ warnings }) => warnings).forEach(warn);
   } finally {
     await readings.cache.close();
   }

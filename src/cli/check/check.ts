@@ -1,3 +1,4 @@
+import { displayName } from "../../catalog/manifest-files.js";
 import { printJson, printLines } from "../output.js";
 import { checkFiles } from "./files.js";
 import type { CheckFlags } from "./flags.js";
@@ -9,6 +10,6 @@ export async function check(flags: CheckFlags): Promise<void> {
     ? await checkFiles(flags.filename, flags)
     : await (await import("./preflight.js")).checkCluster(flags);
   if (flags.output === "json") printJson(report);
-  else printLines(describeReport(report, flags.filename?.join(", ") ?? "the cluster"));
+  else printLines(describeReport(report, flags.filename?.map(displayName).join(", ") ?? "the cluster"));
   if (report.summary.errors > 0) process.exitCode = 1;
 }

@@ -76,7 +76,7 @@ async function reviewInPlace(repository: Repository, item: Item, policy: Policy)
 /** A patch is judged as part of its base, and answers only for what it writes. A list it replaces whole. */
 async function reviewPatch(repository: Repository, patch: Item, policy: Policy): Promise<Remark[]> {
   const { object, namespace, file } = patch;
-  const [base] = repository.candidates(referenceTo(object, namespace, object.metadata.name), file);
+  const base = repository.nearest(referenceTo(object, namespace, object.metadata.name), file);
   const whole = {
     ...patch,
     namespace: namespace ?? base?.namespace,

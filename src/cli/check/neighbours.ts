@@ -1,11 +1,12 @@
 // What is wrong only in the company of other objects in the files.
+import { dirname } from "node:path";
 import { describeReference, referenceTo } from "../../catalog/source.js";
 import {
   type LimitRange,
   missingRequest,
   nameConflict,
   targetConflict,
-  targetKey,
+  needsRequests,
 } from "../../controllers/scaled-object/admission.js";
 import type { Hpa, ScaleTargetRef } from "../../resources/hpa.js";
 import {
@@ -26,19 +27,13 @@ import { inOneFolder, type Item, mayShareNamespace, placeOf, type Repository } f
 const TARGET = ["spec", "scaleTargetRef"];
 const ELSEWHERE = "if both go to one cluster";
 
-const targetOf = ({ object }: Item): string => {
-  const { apiVersion, kind, name } = (valueAt(object, TARGET) ?? {}) as Record<string, string>;
-  return targetKey("", { apiVersion: String(apiVersion ?? ""), kind: String(kind ?? ""), name });
-};
-
 /** An object of the same kind and name is another overlay's copy, and no neighbour. */
-const neighbours = (repository: Repository, item: Item, kind: string): Item[] =>
-  repository
-    .ofKind(kind)
-    .filter((other) => mayShareNamespace(other.namespace, item.namespace))
-    .filter(
-      ({ object }) => object.kind !== item.object.kind || object.metadata.name !== item.object.metadata.name,
-    );
+const neighbours = (item: Item, others: Item[]): Item[] =>
+  others.filter(
+    ({ object, namespace }) =>
+      mayShareNamespace(namespace, item.namespace) &&
+      (object.kind !== item.object.kind || object.metadata.name !== item.object.metadata.name),
+  );
 
 const isBeside = (a: Item, b: Item): boolean => inOneFolder(a, b) && a.namespace === b.namespace;
 
@@ -57,7 +52,7 @@ function conflict(
 
 export function repetition(repository: Repository, item: Item): Remark[] {
   const { object, namespace, file } = item;
-  const twins = repository.candidates(referenceTo(object, namespace, object.metadata.name), file);
+  const twins = repository.named(referenceTo(object, namespace, object.metadata.name), dirname(file));
   const twin = twins
     .slice(0, Math.max(twins.indexOf(item), 0))
     .find((other) => other.file === file && isBeside(item, other));
@@ -73,23 +68,24 @@ export function scaledObjectNeighbours(repository: Repository, item: Item): Rema
   const spec = scaledObjects.spec.safeParse(object.spec).data;
   if (!spec) return [];
   const hpaName = hpaNameOf(object.metadata.name, spec);
-  const hpas = neighbours(repository, item, HPA.kind);
-  const onTarget = (other: Item): boolean => targetOf(other) === targetOf(item);
-  const rivals = neighbours(repository, item, SCALED_OBJECT.kind).filter(onTarget);
-  const objectsOf = (items: Item[]): Hpa[] => items.map((each) => each.object as Hpa);
+  const namesakes = repository.named(referenceTo(HPA, namespace, hpaName));
+  const [hpas = [], rivals = []] = [HPA, SCALED_OBJECT].map(({ kind }) =>
+    neighbours(item, repository.onTargetOf(item, kind)),
+  );
   const conflicts = conflict(item, TARGET, (counts) => {
-    const named = objectsOf(hpas.filter(counts)).find(({ metadata }) => metadata.name === hpaName);
-    const others = {
-      hpas: objectsOf(hpas.filter(counts).filter(onTarget)),
-      rivals: objectsOf(rivals.filter(counts)),
-    };
-    return nameConflict(object, named) ?? targetConflict(object, { hpaName, named, ...others });
+    const objectsOf = (items: Item[]): Hpa[] => items.filter(counts).map((each) => each.object as Hpa);
+    const [named] = objectsOf(namesakes);
+    const others = { hpaName, named, hpas: objectsOf(hpas), rivals: objectsOf(rivals) };
+    return nameConflict(object, named) ?? targetConflict(object, others);
   });
+  if (!spec.triggers.some(needsRequests)) return conflicts;
 
   const target: ScaleTargetRef = spec.scaleTargetRef;
-  const [workload] = repository.candidates(referenceTo(target, namespace, target.name), file);
+  const workload = repository.nearest(referenceTo(target, namespace, target.name), file);
   if (!workload || ![DEPLOYMENT.kind, STATEFUL_SET.kind].includes(target.kind)) return conflicts;
-  const limitRanges = neighbours(repository, item, LIMIT_RANGE.kind).map((each) => each.object as LimitRange);
+  const limitRanges = neighbours(item, repository.ofKind(LIMIT_RANGE.kind)).map(
+    (each) => each.object as LimitRange,
+  );
   const lacking = missingRequest(
     spec.triggers,
     (workload.object as Workload).spec?.template?.spec ?? {},
@@ -121,11 +117,11 @@ export function hpaRemarks(repository: Repository, item: Item): Remark[] {
       typeof owner === "string"
         ? referenceTo(SCALED_OBJECT, namespace, owner)
         : referenceTo(EXTERNAL_METRIC, namespace, name.toLowerCase());
-    return repository.candidates(reference, file).length > 0
+    return repository.nearest(reference, file)
       ? []
       : [remark("unchecked", path, repository.describeAbsence(reference))];
   });
-  const rivals = neighbours(repository, item, HPA.kind).filter((other) => targetOf(other) === targetOf(item));
+  const rivals = neighbours(item, repository.onTargetOf(item, HPA.kind));
   const doubled = conflict(item, TARGET, (counts) => {
     const rival = rivals.find(counts);
     return (

@@ -1,9 +1,10 @@
 // A GitOps folder: not one cluster's objects, but bases, overlays and patches that may repeat a name.
-import { dirname, sep } from "node:path";
+import { dirname } from "node:path";
 import { didYouMean } from "../../../scalers/contract/spelling.js";
 import { resourceOf } from "../../catalog/manifest-shape.js";
 import { type FileObject, isRecord } from "../../catalog/manifest-text.js";
-import { describeReference, type Fetch, type Reference } from "../../catalog/source.js";
+import { describeReference, type Fetch, type Reference, referenceKey } from "../../catalog/source.js";
+import { targetKey } from "../../controllers/scaled-object/admission.js";
 import { CONFIG_MAP, groupOf, SECRET } from "../../resources/kinds.js";
 import type { KubeObject } from "../../resources/object.js";
 import { holdsPlaceholder, Unseen, valueAt } from "./findings.js";
@@ -41,23 +42,49 @@ function withHiddenValues(object: FileObject["object"]): KubeObject {
   return { ...object, ...Object.fromEntries(fields) };
 }
 
-function sharedDepth(a: string, b: string): number {
-  if (a === b) return Infinity;
-  const [left, right] = [dirname(a).split(sep), dirname(b).split(sep)];
-  const parted = left.findIndex((folder, depth) => folder !== right[depth]);
-  return parted === -1 ? left.length + Number(left.length === right.length) : parted;
-}
-
 export const inOneFolder = (a: FileObject, b: FileObject): boolean => dirname(a.file) === dirname(b.file);
 export const placeOf = (item: FileObject): string => `${item.file}:${item.lineOf()}`;
 
 export const mayShareNamespace = (a: string | undefined, b: string | undefined): boolean =>
   a === undefined || b === undefined || a === b;
 
+const kindKey = (kind: string): string => (kind === "SealedSecret" ? SECRET.kind : kind).toLowerCase();
+const nameKey = (kind: string, name: unknown): string => `${kindKey(kind)} ${JSON.stringify(name)}`;
+
+function targetOf({ object }: FileObject): string {
+  const text = (field: string): string | undefined => {
+    const value = valueAt(object, ["spec", "scaleTargetRef", field]);
+    return typeof value === "string" ? value : undefined;
+  };
+  return targetKey("", { apiVersion: text("apiVersion"), kind: text("kind"), name: text("name") });
+}
+
+/** The file, its folder, and each folder above, the nearest first. */
+const placesAbove = (path: string): string[] => [
+  path,
+  ...(dirname(path) === path ? [] : placesAbove(dirname(path))),
+];
+
+/** Thousands of overlays may repeat a name, so no look-up walks all of them. */
+function indexed(items: readonly Item[], keysOf: (item: Item) => string[]): (key: string) => Item[] {
+  const groups = new Map<string, Item[]>();
+  for (const item of items)
+    for (const key of keysOf(item))
+      groups
+        .set(key, groups.get(key) ?? [])
+        .get(key)
+        ?.push(item);
+  return (key) => groups.get(key) ?? [];
+}
+
 export class Repository {
   readonly items: Item[];
   readonly #kustomizations: Kustomizations;
-  readonly #byKind = new Map<string, Item[]>();
+  readonly #byKind;
+  readonly #byTarget;
+  readonly #byPlace;
+  readonly #patches;
+  readonly #absences = new Map<string, string>();
 
   constructor(objects: readonly FileObject[], defaultNamespace: string | undefined) {
     this.#kustomizations = new Kustomizations(objects);
@@ -70,45 +97,69 @@ export class Repository {
           defaultNamespace),
       isPatch: this.#kustomizations.isPatch(found),
     }));
-    for (const item of this.items) {
-      const kind = (item.object.kind === "SealedSecret" ? SECRET.kind : item.object.kind).toLowerCase();
-      this.#byKind
-        .set(kind, this.#byKind.get(kind) ?? [])
-        .get(kind)
-        ?.push(item);
-    }
+    const whole = this.items.filter(({ isPatch }) => !isPatch);
+    const named = ({ object }: Item): string => nameKey(object.kind, object.metadata.name);
+    this.#byKind = indexed(whole, ({ object }) => [kindKey(object.kind)]);
+    this.#byTarget = indexed(whole, (item) => [`${item.object.kind} ${targetOf(item)}`]);
+    this.#byPlace = indexed(whole, (item) =>
+      [...placesAbove(item.file), ""].map((place) => `${named(item)} ${place}`),
+    );
+    this.#patches = indexed(
+      this.items.filter(({ isPatch }) => isPatch),
+      (item) => [named(item)],
+    );
   }
 
   /** Whole objects, without patches. */
   ofKind(kind: string): Item[] {
-    return (this.#byKind.get(kind.toLowerCase()) ?? []).filter(({ isPatch }) => !isPatch);
+    return this.#byKind(kindKey(kind));
   }
 
-  /** Every whole object that could be the one meant, the nearest to `file` first. */
-  candidates({ apiVersion, kind, namespace, name }: Reference, file: string): Item[] {
-    const rank = (item: Item): number =>
-      Math.min(sharedDepth(item.file, file), 1000) * 2 + Number(item.namespace === namespace);
-    return this.ofKind(kind)
-      .filter(({ object }) => object.metadata.name === name)
-      .filter(({ object }) => kind === SECRET.kind || groupOf(object.apiVersion) === groupOf(apiVersion))
-      .filter((item) => mayShareNamespace(item.namespace, namespace))
-      .sort((a, b) => rank(b) - rank(a));
+  /** The objects of a kind that scale what `item` scales. */
+  onTargetOf(item: Item, kind: string): Item[] {
+    return this.#byTarget(`${kind} ${targetOf(item)}`);
+  }
+
+  /** The whole objects that could be the one meant, in or under `place`. The default is anywhere. */
+  named({ apiVersion, kind, namespace, name }: Reference, place = ""): Item[] {
+    return this.#byPlace(`${nameKey(kind, name)} ${place}`).filter(
+      (item) =>
+        mayShareNamespace(item.namespace, namespace) &&
+        (kind === SECRET.kind || groupOf(item.object.apiVersion) === groupOf(apiVersion)),
+    );
+  }
+
+  /** The one that a reference in `file` most likely means. */
+  nearest(reference: Reference, file: string): Item | undefined {
+    for (const place of [...placesAbove(file), ""]) {
+      const found = this.named(reference, place);
+      const beside = found.filter((item) => dirname(item.file) === place);
+      const pool = beside.length > 0 ? beside : found;
+      if (pool.length > 0) return pool.find(({ namespace }) => namespace === reference.namespace) ?? pool[0];
+    }
+    return undefined;
   }
 
   /** Whether a patch may change the object; with `word`, only a patch that could hold that word. */
   isPatched({ object, namespace }: Item, word = ""): boolean {
-    const inFiles = (this.#byKind.get(object.kind.toLowerCase()) ?? []).filter(
-      (other) =>
-        other.isPatch &&
-        other.object.metadata.name === object.metadata.name &&
-        mayShareNamespace(other.namespace, namespace),
+    const holdsWord = (patch: Item): boolean =>
+      mayShareNamespace(patch.namespace, namespace) && JSON.stringify(patch.object).includes(word);
+    return (
+      this.#patches(nameKey(object.kind, object.metadata.name)).some(holdsWord) ||
+      this.#kustomizations.aimed.some(
+        (patch) => aimsAt(patch, object) && (patch.text?.includes(word) ?? true),
+      )
     );
-    const aimed = this.#kustomizations.aimed.filter((patch) => aimsAt(patch, object));
-    const texts = [...inFiles.map((patch) => JSON.stringify(patch.object)), ...aimed.map(({ text }) => text)];
-    return texts.some((text) => text?.includes(word) ?? true);
   }
 
   describeAbsence(reference: Reference): string {
+    const key = referenceKey(reference);
+    const described = this.#absences.get(key) ?? this.#explainAbsence(reference);
+    this.#absences.set(key, described);
+    return described;
+  }
+
+  #explainAbsence(reference: Reference): string {
     const others = this.ofKind(reference.kind).filter(
       ({ object }) => typeof object.metadata.name === "string",
     );
@@ -127,11 +178,11 @@ export class Repository {
   fetchFor(from: Item, onDoubt: (doubt: string) => void): Fetch {
     return <T extends KubeObject>(asked: Reference): Promise<T> => {
       const reference = { ...asked, namespace: asked.namespace || undefined };
-      const [found, rival] = this.candidates(reference, from.file);
+      const found = this.nearest(reference, from.file);
       if (!found) return Promise.reject(new Unseen(this.describeAbsence(reference)));
       const isSure =
         inOneFolder(found, from) ||
-        (!rival &&
+        (this.named(reference).length === 1 &&
           (isClusterScoped(found) ||
             (found.namespace !== undefined && found.namespace === reference.namespace)));
       if (this.isPatched(found)) onDoubt(`a patch may change ${placeOf(found)}`);

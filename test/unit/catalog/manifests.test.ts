@@ -40,6 +40,7 @@ test.each([
   ["JSON indented with tabs", { "a.json": JSON.stringify(BOTH, null, "\t") }],
   ["folders", { "x/a.YML": BOTH[0], "y/z/b.yaml": BOTH[1], ".git/c.yaml": metric("c"), "notes.txt": "{" }],
   ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
+  ["lone CRs", `# head\n${CLEAN}`.replaceAll("\n", "\r")],
   ["a byte order mark", `\uFEFF${CLEAN}`],
   [
     "a byte order mark in each of two joined files",
@@ -94,6 +95,8 @@ const aliases = Array.from({ length: 12 }, (_, n) => `a${n + 1}: &a${n + 1} [${`
 test.each([
   ["UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), /not UTF-8.*UTF-16/],
   ["UTF-16 with no byte order mark", Buffer.from(CLEAN, "utf16le"), /not UTF-8.*UTF-16/],
+  ["a no-break space", toYaml(BOTH[0]).replace("name: ", "name:\u00A0"), /no-break space/],
+  ["a tab", toYaml(BOTH[0]).replace("  name", "\tname"), /Tabs are not allowed/],
   ["Latin-1", Buffer.from(`# café\n${CLEAN}`, "latin1"), /not UTF-8/],
   ["a file past the limit", Buffer.alloc(16 * 1024 * 1024 + 1, "#"), /limit of 16 MiB/],
   ["aliases that multiply", `a0: &a0 [x]\n${aliases}`, /alias count/],
