@@ -6,9 +6,9 @@ import { ApiServer } from "./api/server.js";
 import { ClusterSource } from "./catalog/cluster-source.js";
 import type { Policy } from "./catalog/definition.js";
 import { startControllers } from "./controllers/index.js";
+import type { ManagerOptions } from "./controllers/runtime/manager.js";
 import { KubeClient, loadKubeConfig } from "./kube/client.js";
 import { Cluster } from "./kube/cluster.js";
-import type { LeaseSettings } from "./kube/lease.js";
 import { createReadings } from "./readings/readings.js";
 import { startProbeServer } from "./telemetry/probes.js";
 import type { Telemetry } from "./telemetry/telemetry.js";
@@ -26,7 +26,7 @@ export interface ClusterSettings {
   outageGraceMs: number;
   shutdownDelayMs: number;
   forward?: Omit<ForwarderOptions, "telemetry">;
-  controllers?: { lease: LeaseSettings; dryRun: boolean };
+  controllers?: Pick<ManagerOptions, "lease" | "dryRun" | "kedaNamespaces">;
 }
 
 export interface App {

@@ -18,6 +18,7 @@ export interface ServeFlags extends PolicyFlags {
   shutdownDelay: number;
   noControllers?: boolean;
   dryRun?: boolean;
+  kedaNamespace?: string[];
   leaderElectResourceName?: string;
   leaderElectLeaseDuration: number;
   leaderElectRenewDeadline: number;
@@ -75,6 +76,9 @@ export function serveCommand(): Command {
     .optionsGroup("Controllers:")
     .addOption(switchFlag("--no-controllers", "only serve metrics"))
     .addOption(switchFlag("--dry-run", "log what the controllers would write, and write none of it"))
+    .addOption(
+      listFlag("--keda-namespace <names>", "stand by for KEDA's Lease only there (default: anywhere)"),
+    )
     .addOption(
       flag(
         "--leader-elect-resource-name <name>",

@@ -72,7 +72,11 @@ async function inCluster(flags: ServeFlags, telemetry: Telemetry): Promise<App> 
     forward: forwardFrom(flags),
     controllers: flags.noControllers
       ? undefined
-      : { lease: leaseFrom(flags, namespace, watchNamespaces), dryRun: flags.dryRun ?? false },
+      : {
+          lease: leaseFrom(flags, namespace, watchNamespaces),
+          dryRun: flags.dryRun ?? false,
+          kedaNamespaces: flags.kedaNamespace,
+        },
   };
   return (await import("../app.js")).startClusterApp(settings, telemetry);
 }

@@ -164,3 +164,11 @@ test("when KEDA returns it stops, and when KEDA has gone again it clears KEDA's 
   for (const [kind, name] of leftovers) await space.untilGone(kind, name);
   expect(await space.replicas("web")).toBe(3);
 });
+
+test("with --keda-namespace, a Lease of that name elsewhere stops nothing", async () => {
+  await runKeda();
+  await plimsoll.stop();
+  const guarded = await cluster.startPlimsoll({ args: ["--keda-namespace=keda"] });
+  await untilLeader([guarded]);
+  expect(await guarded.sample("plimsoll_standby")).toBe(0);
+});

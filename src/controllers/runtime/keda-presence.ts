@@ -14,8 +14,13 @@ export class KedaPresence {
   constructor(
     cluster: Cluster,
     private readonly clock: Clock,
+    namespaces?: readonly string[],
   ) {
-    this.#leases = cluster.inform<Lease>({ kind: LEASE, fieldSelector: `metadata.name=${KEDA_LEASE}` });
+    this.#leases = cluster.inform<Lease>({
+      kind: LEASE,
+      namespaces,
+      fieldSelector: `metadata.name=${KEDA_LEASE}`,
+    });
     this.#leases.onChange((before, after) => {
       if (after) this.#observerOf(after).lapsesAt(after, clock.monotonic());
       else if (before) this.#observers.delete(keyOf(before));

@@ -18,6 +18,8 @@ export interface ManagerOptions {
   lease: LeaseSettings;
   /** Takes no Lease, runs beside KEDA, and logs each write in place of making it. */
   dryRun: boolean;
+  /** Where KEDA's Lease counts. The default is everywhere. */
+  kedaNamespaces?: readonly string[];
 }
 
 export class Manager {
@@ -44,7 +46,7 @@ export class Manager {
       this.#beginTerm();
       return;
     }
-    const keda = new KedaPresence(cluster, telemetry.clock);
+    const keda = new KedaPresence(cluster, telemetry.clock, options.kedaNamespaces);
     const candidate = {
       wantsToLead: (): boolean => this.#wantsToLead(keda),
       onChange: (leading: boolean): void => (leading ? this.#beginTerm() : void this.#endTerm()),
