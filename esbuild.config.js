@@ -24,6 +24,8 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20",
+  // On Node 20, each `{ ...a, b }` gets a hidden class of its own, which slows all the code that reads it.
+  supported: { "object-rest-spread": false },
   external: ["pg-native"],
   // Bundled CommonJS libraries still call `require` for Node's own modules.
   banner: {
