@@ -15,11 +15,12 @@ const propertyTests = readdirSync("test/unit", { recursive: true })
 export default defineConfig({
   test: {
     projects: [
-      project("unit", { testTimeout: 30_000, sequence: { groupOrder: 0 } }),
+      project("unit", { testTimeout: 30_000, maxWorkers: 2, sequence: { groupOrder: 0 } }),
       project("backends", {
         testTimeout: 60_000,
         hookTimeout: 180_000,
         globalSetup: ["test/lab/install.ts"],
+        maxWorkers: 2,
         sequence: { groupOrder: 1 },
       }),
       project("e2e", {

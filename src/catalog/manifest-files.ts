@@ -1,5 +1,4 @@
 // Finds and reads the files behind `-f PATH`.
-import { isUtf8 } from "node:buffer";
 import { createReadStream, existsSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join, normalize } from "node:path";
@@ -52,10 +51,7 @@ async function readText(file: string): Promise<string> {
       throw new Error(`it is larger than the limit of ${MAX_FILE_MIB} MiB; split it`);
     chunks.push(chunk);
   }
-  const bytes = Buffer.concat(chunks);
-  if (!isUtf8(bytes) || bytes.includes(0))
-    throw new Error("it is not UTF-8 (Windows PowerShell's > writes UTF-16); save it as UTF-8");
-  return new TextDecoder().decode(bytes);
+  return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
 }
 
 export const displayName = (path: string): string => (path === STANDARD_INPUT ? "<stdin>" : normalize(path));

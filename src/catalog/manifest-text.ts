@@ -133,6 +133,7 @@ function readDocument(
   const firstLine = lineAt(document.contents?.range[0] ?? document.range[0]);
   if (/^[^#\n]*?(^|[\s-])\{[{%]/m.test(text) && (error || findNode(document, isCollectionKey)))
     return refuse(error ? lineAt(error.pos[0]) : firstLine, IS_TEMPLATE);
+  if (text.includes("\0")) return refuse(firstLine, "YAML allows no NUL character; save the file as UTF-8");
   const spaced = text.includes("\u00A0") && findNode(document, hasHardSpace);
   if (spaced)
     return refuse(lineAt(spaced.range?.[0]), "a no-break space (U+00A0) is not a space in YAML; retype it");

@@ -93,11 +93,11 @@ const aliases = Array.from({ length: 12 }, (_, n) => `a${n + 1}: &a${n + 1} [${`
 );
 
 test.each([
-  ["UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), /not UTF-8.*UTF-16/],
-  ["UTF-16 with no byte order mark", Buffer.from(CLEAN, "utf16le"), /not UTF-8.*UTF-16/],
+  ["UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), /not valid for encoding utf-8/],
+  ["UTF-16 with no byte order mark", Buffer.from(CLEAN, "utf16le"), /save the file as UTF-8/],
   ["a no-break space", toYaml(BOTH[0]).replace("name: ", "name:\u00A0"), /no-break space/],
   ["a tab", toYaml(BOTH[0]).replace("  name", "\tname"), /Tabs are not allowed/],
-  ["Latin-1", Buffer.from(`# café\n${CLEAN}`, "latin1"), /not UTF-8/],
+  ["Latin-1", Buffer.from(`# café\n${CLEAN}`, "latin1"), /not valid for encoding utf-8/],
   ["a file past the limit", Buffer.alloc(16 * 1024 * 1024 + 1, "#"), /limit of 16 MiB/],
   ["aliases that multiply", `a0: &a0 [x]\n${aliases}`, /alias count/],
   ["an object with no kind", toYaml({ ...BOTH[0], kind: undefined }), /kind is missing/],
