@@ -73,8 +73,8 @@ spec:
             failureThreshold: 6
           resources:
             requests:
-              cpu: 50m
-              memory: 128Mi
+              cpu: 100m
+              memory: 160Mi
             limits:
               memory: 512Mi
           securityContext:

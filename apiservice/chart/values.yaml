@@ -10,8 +10,8 @@ image:
 replicas: 2
 resources:
   requests:
-    cpu: 50m
-    memory: 128Mi
+    cpu: 100m
+    memory: 160Mi
   limits:
     memory: 512Mi
 
