@@ -10,7 +10,7 @@ import { meterCpu, peakRssMiB } from "./usage.js";
 
 const COUNT = 300;
 /** Counted from the first sync. All HPAs fall due at once, against an empty cache. */
-const SETTLE_MS = 60_000;
+const SETTLE_MS = 90_000;
 /** Whole periods of both the HPAs and the polls. */
 const MEASURE_MS = 30_000;
 

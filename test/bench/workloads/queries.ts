@@ -11,8 +11,8 @@ import { startStandIn } from "../stand-in.js";
 import { meterCpu, peakRssMiB } from "../usage.js";
 
 const SERVER_NAME = "plimsoll.plimsoll.svc";
-const ROUNDS = 3;
-const SECONDS = 4;
+const ROUNDS = 7;
+const SECONDS = 2;
 
 const startProgram = (name, settings) =>
   startProcess(process.execPath, [
@@ -63,16 +63,16 @@ export default async function () {
     ours: await load(plimsoll, { path, headers }, seconds),
     bare: await load(bare, { path, headers }, seconds),
   });
-  await round(2);
+  // For the JIT compiler.
+  await repeat(2, () => round(SECONDS));
   const rounds = await repeat(ROUNDS, () => round(SECONDS));
   const typical = (pick) => median(rounds.map(pick));
+  const shares = rounds.map(({ ours, bare }) => ours.rate / bare.rate);
   const percent = { unit: "% of a core" };
   return [
-    figure(
-      "share of a bare server's rate",
-      typical(({ ours, bare }) => ours.rate / bare.rate),
-      { digits: 2, atLeast: 0.4, keda: "0.16" },
-    ),
+    figure("share of a bare server's rate", median(shares), { digits: 2, atLeast: 0.4, keda: "0.16" }),
+    figure("the same, in the worst round", Math.min(...shares), { digits: 2 }),
+    figure("the same, in the best round", Math.max(...shares), { digits: 2 }),
     figure(
       "queries per second",
       typical(({ ours }) => ours.rate),
