@@ -26,6 +26,8 @@ await build({
   target: "node20",
   // On Node 20, each `{ ...a, b }` gets a hidden class of its own, which slows all the code that reads it.
   supported: { "object-rest-spread": false },
+  // node-fetch, under the Kubernetes client, asks for Node's own, and newer Nodes warn of that in the JSON log.
+  alias: { punycode: "punycode/punycode.js" },
   external: ["pg-native"],
   // Bundled CommonJS libraries still call `require` for Node's own modules.
   banner: {
