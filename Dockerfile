@@ -10,6 +10,8 @@ RUN npm run build
 # The bundle holds every library, so the image has no node_modules.
 FROM node:24-slim
 ENV NODE_ENV=production
+# Name lookups get half of these threads, and by default two that hang would stall all the others.
+ENV UV_THREADPOOL_SIZE=32
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/dist dist

@@ -14,7 +14,7 @@ import { awsIdentity, awsIdentityParameters, awsRegion } from "./support/aws-ide
 import { awsSigner } from "./support/aws-signature.js";
 import { type AzureIdentity, azureIdentityOf, AzureTokenSource } from "./support/azure-identity.js";
 import { header, httpAuth, httpAuthParameters, type RequestSigner } from "./support/http-auth.js";
-import { HttpClient } from "./support/http.js";
+import { basicAuthorization, HttpClient } from "./support/http.js";
 import { timeoutParameter } from "./support/timeout.js";
 
 const AZURE_SCOPE = "https://prometheus.monitor.azure.com/.default";
@@ -31,7 +31,7 @@ function azureSigner(identity: AzureIdentity): RequestSigner {
 
 function headersInAddress({ username, password }: URL): Record<string, string> {
   if (username === "" && password === "") return {};
-  return { authorization: `Basic ${Buffer.from(unescape(`${username}:${password}`)).toString("base64")}` };
+  return { authorization: basicAuthorization(unescape(`${username}:${password}`)) };
 }
 
 function queryUrl(address: URL, parameters: Record<string, string>): string {

@@ -13,6 +13,7 @@ import {
 } from "../contract/index.js";
 import { aggregate, type Operation } from "../support/aggregate.js";
 import { patternCompiler } from "../support/pattern.js";
+import { timeoutParameter } from "../support/timeout.js";
 import { administrationError, connectAdministration } from "./administration.js";
 import { endpointOf } from "./endpoint.js";
 
@@ -46,6 +47,7 @@ const parameters = {
     doc: "Or `AzureUSGovernmentCloud`, `AzureChinaCloud`, `AzureGermanCloud`, `Private`.",
   },
   endpointSuffix: { schema: text().optional(), doc: "The namespace's domain when `cloud` is `Private`." },
+  timeout: timeoutParameter,
 } as const;
 
 interface Query {
@@ -130,7 +132,11 @@ export const azureServiceBus = defineScaler({
     return name && `azure-servicebus-${useRegex ? `${queueName ? "queue" : "topic"}-regex` : name}`;
   },
   cautions: ({ useRegex }) => (useRegex ? ["a pattern that is mistyped matches nothing and reads 0"] : []),
-  prepare: (values, trigger) => ({ query: queryOf(values), endpoint: endpointOf(values, trigger) }),
+  prepare: (values, trigger) => ({
+    query: queryOf(values),
+    endpoint: endpointOf(values, trigger),
+    timeoutMs: values.timeout,
+  }),
 
   connect: (endpoint, { lookup }) => connectAdministration(endpoint, lookup),
   read: ({ client }, query, { signal }) =>

@@ -38,7 +38,7 @@ export async function openTrigger(scaler: Scaler, trigger: TestTrigger): Promise
     prepared,
     client,
     logged,
-    read: async ({ timeoutMs = prepared.timeoutMs ?? DEFAULT_TIMEOUT_MS, ...context } = {}) =>
+    read: async ({ timeoutMs = prepared.timeoutMs || DEFAULT_TIMEOUT_MS, ...context } = {}) =>
       scaler.read(client, prepared.query, {
         timeoutMs,
         signal: AbortSignal.timeout(timeoutMs),

@@ -23,7 +23,11 @@ export function isServerError(error: unknown): error is ServerError {
 export function explain(error: unknown, during: string, password: string | undefined): MetricError {
   if (error instanceof MetricError) return new MetricError(error.code, `${during}: ${error.message}`);
   const whole = messageOf(error);
-  const message = (password ? whole.replaceAll(password, "***") : whole).slice(0, MAX_QUOTED);
+  // The holes would give a very short password away.
+  const message = (password && password.length >= 4 ? whole.replaceAll(password, "***") : whole).slice(
+    0,
+    MAX_QUOTED,
+  );
   if (isServerError(error)) {
     const state = error.code.slice(0, 5);
     const remedy = REMEDIES[state];

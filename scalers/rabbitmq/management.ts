@@ -4,7 +4,7 @@ import { z } from "zod";
 import { type Measurement, MetricError, misconfigured } from "../contract/index.js";
 import { aggregate } from "../support/aggregate.js";
 import { AzureTokenSource } from "../support/azure-identity.js";
-import { HttpClient, parseJson, statusError } from "../support/http.js";
+import { basicAuthorization, HttpClient, parseJson, statusError, uncheckedList } from "../support/http.js";
 import type { ManagementEndpoint } from "./endpoint.js";
 import { type QueueState, sampleOf } from "./modes.js";
 import type { Broker, Query } from "./query.js";
@@ -18,7 +18,7 @@ const queueSchema = z.object({
   messages_details: rate,
   message_stats: z.object({ publish_details: rate, deliver_get_details: rate }).optional(),
 });
-const pageSchema = z.object({ items: z.array(queueSchema), page_count: z.number() });
+const pageSchema = z.object({ items: uncheckedList, page_count: z.number() });
 const overviewSchema = z.object({ rates_mode: z.string() });
 
 type Queue = z.output<typeof queueSchema>;
@@ -91,13 +91,13 @@ export class ManagementApi implements Broker {
         400: "check that queueName is a valid regular expression",
         404: `check that the vhost "${vhost}" exists`,
       });
-      if (answer.page_count > MAX_PAGES || queues.length > MAX_PAGES * pageSize) {
+      if (answer.page_count > MAX_PAGES || queues.length + answer.items.length > MAX_PAGES * pageSize) {
         throw new MetricError(
           "RESOURCE_EXHAUSTED",
           `the matching queues fill more than ${MAX_PAGES} pages; raise pageSize or narrow queueName`,
         );
       }
-      for (const queue of answer.items) queues.push(queue);
+      for (const item of answer.items) queues.push(this.#checked(item, queueSchema));
       if (page >= answer.page_count) return queues;
     }
   }
@@ -124,17 +124,20 @@ export class ManagementApi implements Broker {
     const url = new URL(`${this.endpoint.base}/api/${path}`);
     const { status, body } = await this.#http.get({ url, headers: await this.#headers(signal), signal });
     if (status !== 200) throw statusError(url, status, remedies[status]);
-    const answer = schema.safeParse(parseJson(url, body));
+    return this.#checked(parseJson(url, body), schema);
+  }
+
+  #checked<T>(value: unknown, schema: z.ZodType<T>): T {
+    const answer = schema.safeParse(value);
     if (answer.success) return answer.data;
-    throw misconfigured(`${url.host} did not answer as RabbitMQ's management API does; check host`);
+    throw misconfigured(
+      `${new URL(this.endpoint.base).host} did not answer as RabbitMQ's management API does; check host`,
+    );
   }
 
   async #headers(signal: AbortSignal): Promise<Record<string, string>> {
     if (this.#tokens) return { authorization: `Bearer ${await this.#tokens.token(signal)}` };
     const { login } = this.endpoint;
-    if (!login) return {};
-    return {
-      authorization: `Basic ${Buffer.from(`${login.username}:${login.password}`).toString("base64")}`,
-    };
+    return login ? { authorization: basicAuthorization(`${login.username}:${login.password}`) } : {};
   }
 }

@@ -43,8 +43,8 @@ export const awsIdentityParameters = {
     doc: "A role to assume: with the access key if there is one, or else with Plimsoll's own identity.",
   },
   identityOwner: {
-    schema: oneOf(["pod", "operator"]).default("pod"),
-    doc: "`operator` uses Plimsoll's own AWS identity, and no key or role.",
+    schema: oneOf(["pod", "operator", "keda", "workload"]).default("pod"),
+    doc: "`operator` uses Plimsoll's own AWS identity, and no key or role. The other values have no effect here.",
   },
 } as const satisfies Declaration;
 

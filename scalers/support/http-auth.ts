@@ -2,6 +2,7 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { type Declaration, flag, misconfigured, parsed, text, type Values } from "../contract/index.js";
 import { splitList } from "../contract/values.js";
+import { basicAuthorization } from "./http.js";
 import type { TlsSettings } from "./tls.js";
 
 const COMMON_MODES = ["bearer", "basic", "tls", "custom"];
@@ -91,7 +92,7 @@ export function httpAuth(values: Values<HttpAuthDeclaration>): HttpAuth {
     Object.assign(headers, header("bearerToken", "authorization", `Bearer ${need("bearer", "bearerToken")}`));
   }
   if (authModes.includes("basic")) {
-    headers.authorization = `Basic ${Buffer.from(`${need("basic", "username")}:${password}`).toString("base64")}`;
+    headers.authorization = basicAuthorization(`${need("basic", "username")}:${password}`);
   }
   const identity = authModes.includes("tls") && { cert: need("tls", "cert"), key: need("tls", "key") };
   return { headers, tls: { ca, unsafeSsl: unsafeSsl && ca === undefined, ...identity } };

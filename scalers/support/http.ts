@@ -1,6 +1,7 @@
 import http, { type IncomingHttpHeaders, type IncomingMessage, STATUS_CODES } from "node:http";
 import https from "node:https";
 import type { LookupFunction } from "node:net";
+import { z } from "zod";
 import { MAX_RESPONSE_BYTES, messageOf, MetricError, misconfigured } from "../contract/index.js";
 import { tlsOptions, type TlsSettings } from "./tls.js";
 
@@ -54,7 +55,9 @@ export class HttpClient {
   }
 
   #start(method: string, request: HttpRequest, body?: string | Uint8Array): Promise<IncomingMessage> {
-    const { url, headers, signal } = request;
+    const { url, signal } = request;
+    // Firewalls in front of hosted backends refuse a request that has none.
+    const headers = { "user-agent": "plimsoll", ...request.headers };
     return new Promise((resolve, reject) => {
       let answered = false;
       const outgoing = this.#transport.request(url, { agent: this.#agent, method, headers, signal });
@@ -104,6 +107,11 @@ function adviceFor(status: number): string {
   if (status === 404) return "check the address and its path";
   return status >= 300 && status < 400 ? "redirects are not followed, so give the final address" : "";
 }
+
+/** Check its length, then each item in turn: `z.array` would gather an issue for each of a million bad items. */
+export const uncheckedList = z.custom<unknown[]>(Array.isArray);
+
+export const basicAuthorization = (login: string): string => `Basic ${Buffer.from(login).toString("base64")}`;
 
 export function parseJson(url: URL, body: string): unknown {
   try {

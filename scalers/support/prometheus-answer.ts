@@ -7,14 +7,20 @@ import {
   misconfigured,
   toMetricValue,
 } from "../contract/index.js";
-import { type HttpResponse, parseJson, statusError } from "./http.js";
+import { type HttpResponse, parseJson, statusError, uncheckedList } from "./http.js";
 
 const point = z.tuple([z.number(), z.string()]);
-const series = z.object({ metric: z.record(z.string(), z.string()).default({}), value: point.optional() });
+const labels = z.custom<Record<string, string>>(
+  (value) =>
+    typeof value === "object" &&
+    value !== null &&
+    Object.values(value).every((text) => typeof text === "string"),
+);
+const series = z.object({ metric: labels.default({}), value: point.optional() });
 const success = z.object({
   status: z.literal("success"),
   data: z.discriminatedUnion("resultType", [
-    z.object({ resultType: z.literal("vector"), result: z.array(series).nullable() }),
+    z.object({ resultType: z.literal("vector"), result: uncheckedList.nullable() }),
     z.object({ resultType: z.literal("scalar"), result: point }),
     z.object({ resultType: z.enum(["matrix", "string"]) }),
   ]),
@@ -42,12 +48,21 @@ function failure(url: URL, { status, body }: HttpResponse): MetricError {
   return statusError(url, status, remedy && `${type}: ${remedy}${place}`);
 }
 
+function withinLimit(found: unknown[]): unknown[] {
+  if (found.length <= MAX_SERIES) return found;
+  const message = `the query returns ${found.length} series and the limit is ${MAX_SERIES}; aggregate with sum()`;
+  throw new MetricError("RESOURCE_EXHAUSTED", message);
+}
+
 function seriesIn(url: URL, response: HttpResponse): Series[] {
   if (response.status < 200 || response.status > 299) throw failure(url, response);
   const { data } = success.safeParse(parseJson(url, response.body)).data ?? {};
+  const refuse = (): never => {
+    throw misconfigured(`${url.host} did not answer as Prometheus does; check serverAddress`);
+  };
   switch (data?.resultType) {
     case "vector":
-      return data.result ?? [];
+      return withinLimit(data.result ?? []).map((item) => series.safeParse(item).data ?? refuse());
     case "scalar":
       return [{ metric: {}, value: data.result }];
     case "matrix":
@@ -57,7 +72,7 @@ function seriesIn(url: URL, response: HttpResponse): Series[] {
     case "string":
       throw misconfigured("the query returns a string; it must return a number");
     default:
-      throw misconfigured(`${url.host} did not answer as Prometheus does; check serverAddress`);
+      return refuse();
   }
 }
 
@@ -71,10 +86,6 @@ function labelsOf(found: Series[]): Record<string, string>[] {
 
 export function readAnswer(url: URL, response: HttpResponse, ignoreNullValues: boolean): Measurement {
   const found = seriesIn(url, response);
-  if (found.length > MAX_SERIES) {
-    const message = `the query returns ${found.length} series and the limit is ${MAX_SERIES}; aggregate with sum()`;
-    throw new MetricError("RESOURCE_EXHAUSTED", message);
-  }
   const values = found.map(({ value }) => {
     if (value === undefined) {
       throw misconfigured(

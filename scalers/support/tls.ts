@@ -1,5 +1,6 @@
 import { X509Certificate } from "node:crypto";
-import { type ConnectionOptions, createSecureContext, rootCertificates } from "node:tls";
+import { type ConnectionOptions, createSecureContext, rootCertificates, type SecureContext } from "node:tls";
+import { LRUCache } from "lru-cache";
 import { messageOf, misconfigured } from "../contract/index.js";
 
 /** PEM text, as KEDA's `ca`, `cert` and `key` parameters hold it. */
@@ -11,7 +12,9 @@ export interface TlsSettings {
   unsafeSsl?: boolean;
 }
 
-/** Built once per client: parsing the system roots again for each connection takes tens of milliseconds. */
+// Each takes tens of milliseconds and a MiB to build, and a CA is often shared by many clients.
+const contexts = new LRUCache<string, SecureContext>({ max: 32, ttl: 60_000, ttlAutopurge: true });
+
 export function tlsOptions(
   { ca, cert, key, keyPassword, unsafeSsl }: TlsSettings,
   trustedBesideCa: readonly string[] = rootCertificates,
@@ -22,10 +25,12 @@ export function tlsOptions(
     // Node skips a `ca` that it cannot parse, and the handshake would then blame the server's certificate.
     if (ca !== undefined) new X509Certificate(ca);
     const trusted = ca === undefined ? undefined : [...trustedBesideCa, ca];
-    return {
-      rejectUnauthorized,
-      secureContext: createSecureContext({ ca: trusted, cert, key, passphrase: keyPassword }),
-    };
+    const id = JSON.stringify([ca, cert, key, keyPassword, trustedBesideCa.length]);
+    // An intermediate, or the server's own certificate, is as good an anchor as a root.
+    const options = { ca: trusted, cert, key, passphrase: keyPassword, allowPartialTrustChain: true };
+    const secureContext = contexts.get(id) ?? createSecureContext(options);
+    contexts.set(id, secureContext);
+    return { rejectUnauthorized, secureContext };
   } catch (error) {
     throw misconfigured(
       `ca, cert and key must be PEM text, and the key must fit the cert: ${messageOf(error)}`,

@@ -118,6 +118,7 @@ export class Forwarder {
       key,
       headers,
       rejectUnauthorized: true,
+      allowPartialTrustChain: true,
       ...(serverName && { servername: serverName }),
     };
   }

@@ -1,9 +1,9 @@
 // One client per endpoint and credentials, limited in concurrency, and closed with its last user.
-import { lookup } from "node:dns";
 import pLimit, { type LimitFunction } from "p-limit";
 import { refusingLinkLocal } from "../../scalers/contract/addresses.js";
 import { abortable, type ConnectContext, type Log, messageOf } from "../../scalers/contract/index.js";
 import type { Binding } from "../catalog/trigger.js";
+import { sharedLookup } from "./lookup.js";
 
 const DEFAULT_CONCURRENCY = 64;
 
@@ -63,7 +63,8 @@ export class Clients {
   readonly #context: ConnectContext;
 
   constructor(log: Log, allowLinkLocal: boolean) {
-    this.#context = { log, lookup: allowLinkLocal ? lookup : refusingLinkLocal() };
+    const lookup = sharedLookup();
+    this.#context = { log, lookup: allowLinkLocal ? lookup : refusingLinkLocal(lookup) };
   }
 
   get size(): number {

@@ -8,10 +8,10 @@ import { pollingFields, pollingStatusFields, triggerListProblems } from "./trigg
 import { AGE_COLUMN, column, conditionColumn, type Finding, type Resource } from "./validation.js";
 import type { PodTemplate } from "./workload.js";
 
+const podTemplate: z.ZodType<PodTemplate> = opaqueObject();
+
 const spec = z.object({
-  jobTargetRef: z
-    .looseObject({ template: opaqueObject() as z.ZodType<PodTemplate> })
-    .describe("A batch/v1 JobSpec, passed on whole."),
+  jobTargetRef: z.looseObject({ template: podTemplate }).describe("A batch/v1 JobSpec, passed on whole."),
   envSourceContainerName: z.string().optional(),
   ...pollingFields,
   maxReplicaCount: count(1).optional().describe("The most Jobs that run at once. The default is 100."),

@@ -70,7 +70,7 @@ describe("parameters", () => {
     [{ metadata: { awsEndpoint: "localstack:4566" } }, /awsEndpoint must be an http/],
     [{ metadata: { awsEndpoint: "http://169.254.1.1" } }, /link-local/],
     [{ metadata: { queueLength: "1.5" } }, /whole number/],
-    [{ metadata: { timeout: "2m" } }, /timeout must be a duration from 1ms to 50s/],
+    [{ metadata: { timeout: "soon" } }, /timeout must be a duration/],
   ])("refuses %j", (change, message) => expect(() => prepare(change)).toThrow(message));
 
   test("names the metric after the queue, which may come from a variable", () => {

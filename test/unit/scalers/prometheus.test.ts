@@ -178,3 +178,22 @@ describe("the answer", () => {
     expect([server.requests.length, server.connections]).toEqual([200, 1]);
   });
 });
+
+test.each([
+  [1_000_000, /1000000 series and the limit/],
+  [10_000, /did not answer as Prometheus does/],
+])("%i items that are not series are refused without a complaint about each", async (count, message) => {
+  const { read } = await against({ answer: vector(Array(count).fill(1)) });
+  await expect(read({ timeoutMs: 20_000 })).rejects.toThrow(message);
+});
+
+test("a request names its sender", async () => {
+  expect((await requestOf({})).headers["user-agent"]).toBe("plimsoll");
+});
+
+test("ca may be the intermediate that signed the server's certificate", async () => {
+  const intermediate = await createAuthority("issuing", { issuer: await createAuthority("root") });
+  const { cert, key } = await serverCertificate(intermediate);
+  const { read } = await against({ tls: { cert, key }, auth: { ca: intermediate.cert } });
+  expect((await read()).samples).toHaveLength(1);
+});
