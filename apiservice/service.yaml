@@ -4,6 +4,8 @@ metadata:
   name: plimsoll
   namespace: plimsoll
 spec:
+  # Keeps each kube-apiserver with one replica, so that only one reads ahead for its HPAs.
+  sessionAffinity: ClientIP
   selector:
     app.kubernetes.io/name: plimsoll
   ports:

@@ -3,6 +3,7 @@ kind: Service
 metadata:
   {{- include "plimsoll.metadata" . | nindent 2 }}
 spec:
+  sessionAffinity: ClientIP
   selector:
     {{- include "plimsoll.labels" . | nindent 4 }}
   ports:
