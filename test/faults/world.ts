@@ -117,9 +117,14 @@ async function startWorld(args) {
       until("a replica leads", async () => {
         for (const replica of world.replicas) if (await replica.isLeader()) return replica;
       }),
-    /** What went wrong with the query load since then. */
-    failuresSince: (time, replicas = world.replicas) =>
-      replicas.flatMap(({ load }) => failuresIn(load.between(time))),
+    /** What went wrong with the query load since then. A fault may be over before the next query, so it waits for one. */
+    async failuresSince(time, replicas = world.replicas) {
+      const now = Date.now();
+      await until("each replica has been asked again", () =>
+        replicas.every(({ load }) => load.between(now).length > 0),
+      );
+      return replicas.flatMap(({ load }) => failuresIn(load.between(time)));
+    },
     /** Asks for more Jobs, and wakes the Deployment `waking` or lets it sleep. */
     changeDemand(moreJobs = 1) {
       backend.set("batch", backend.value("batch") + moreJobs);

@@ -57,7 +57,7 @@ export async function badBackends(world, { how, durationMs }) {
     ...after.map(({ peakRssMiB }, index) => peakRssMiB - before[index].peakRssMiB),
   );
   expect(statuses).toHaveLength(queries.length);
-  expect(world.failuresSince(from)).toEqual([]);
+  expect(await world.failuresSince(from)).toEqual([]);
   expect(peakGrowthMiB).toBeLessThan(100);
   // At most one read per query and replica: five sick metrics, four workloads, and a few from object churn.
   expect(backend.mostConnections).toBeLessThanOrEqual(replicas.length * 15);

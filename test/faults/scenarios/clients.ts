@@ -37,7 +37,7 @@ export async function slowAndHugeClients(world) {
     ["HTTP/1.1 408 Request Timeout"],
     ["HTTP/1.1 431 Request Header Fields Too Large"],
   ]);
-  expect(world.failuresSince(from)).toEqual([]);
+  expect(await world.failuresSince(from)).toEqual([]);
 }
 
 /** The distinct statuses of `count` requests, no two of them alike. */
@@ -76,6 +76,6 @@ export async function floods(world, { count }) {
   expect((await replica.metrics()).filter(({ labels }) => JSON.stringify(labels).includes("flood"))).toEqual(
     [],
   );
-  expect(world.failuresSince(from)).toEqual([]);
+  expect(await world.failuresSince(from)).toEqual([]);
   return { heapsMiB };
 }

@@ -33,7 +33,7 @@ export async function frozenLeader(world) {
 
   expect(await frozen.isLeader()).toBe(false);
   expect(await world.runningJobs()).toHaveLength(world.backend.value("batch"));
-  expect(world.failuresSince(from, [successor])).toEqual([]);
+  expect(await world.failuresSince(from, [successor])).toEqual([]);
   // Neither replica's own clock shows in what it records.
   const { status } = await world.space.get("ScaledObject", "steady");
   expect(Math.abs(Date.now() - Date.parse(status.lastActiveTime))).toBeLessThan(5 * 60_000);
@@ -113,5 +113,5 @@ export async function missingCrdAndRule(world) {
       async () => (await replica.query(space.namespace, "needy")).status === 200,
     );
   await Promise.all([world.untilDemandMet(), space.remove("ExternalMetric", "needy")]);
-  expect(world.failuresSince(from)).toEqual([]);
+  expect(await world.failuresSince(from)).toEqual([]);
 }

@@ -42,7 +42,7 @@ async function missedDeletion(world, spoil) {
   for (const { proxy } of world.replicas) spoil(proxy);
   endLag();
   await untilStatus(world, "brief", 404);
-  expect(world.failuresSince(from)).toEqual([]);
+  expect(await world.failuresSince(from)).toEqual([]);
 }
 
 export const compaction = (world) => missedDeletion(world, (proxy) => proxy.expire(METRICS));
@@ -90,7 +90,7 @@ export async function listFailsOnPageTwo(world) {
     world.untilDemandMet(),
     space.remove("ExternalMetric", "ahead"),
   ]);
-  expect(world.failuresSince(from)).toEqual([]);
+  expect(await world.failuresSince(from)).toEqual([]);
 }
 
 export async function laggingJobWatch(world) {
@@ -126,6 +126,6 @@ export async function throttling(world, { durationMs }) {
   // Six quick tries, then one every 3.75 s or more.
   const mostTries = Math.max(...tries.values());
   expect(mostTries).toBeLessThanOrEqual(7 + refusedForMs / 3_750);
-  expect(world.failuresSince(from)).toEqual([]);
+  expect(await world.failuresSince(from)).toEqual([]);
   return { mostTries };
 }
