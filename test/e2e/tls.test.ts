@@ -42,18 +42,21 @@ const untilAllServeUnder = (ca) =>
     return Promise.all(replicas.map((replica) => handshake(replica, pem)));
   });
 
-/** Queries through the aggregator meanwhile. Its connections are cut between rounds, so each round shakes hands. */
+/**
+ * Queries through the aggregator meanwhile, and for a little longer. Its connections are cut again and again, so
+ * that it shakes hands. New ones are spared: they may be its probes, whose failure makes the APIService unavailable.
+ */
 async function expectNoFailedQuery(change) {
   const answers = [];
-  let changing = true;
+  let endsAt = Infinity;
   const load = (async () => {
-    for (let extra = 5; extra > 0; extra -= changing ? 0 : 1) {
+    while (performance.now() < endsAt) {
       answers.push(...(await Promise.all([1, 2, 3].map(() => cluster.metric("default", "backlog")))));
-      cluster.service.cut();
+      cluster.service.cut({ olderThanMs: 1_000 });
       await delay(50);
     }
   })();
-  await Promise.all([load, change().finally(() => (changing = false))]);
+  await Promise.all([load, change().finally(() => (endsAt = performance.now() + 1_500))]);
   expect(answers.filter(({ value }) => value !== 7)).toEqual([]);
   expect(replicas.map(({ process }) => process.alive)).not.toContain(false);
 }
@@ -181,11 +184,13 @@ test("mounted files, and the CA behind them, are replaced with no failed query",
     writeFileSync(keyFile, key);
   }
   await mountUnder(first);
-  await patchApiService({ caBundle: btoa(first.cert + second.cert) });
   const before = certificateWrites();
-  replicas = [
-    await cluster.startPlimsoll({ args: ["--tls-cert-file", certFile, "--tls-private-key-file", keyFile] }),
-  ];
+  const args = ["--tls-cert-file", certFile, "--tls-private-key-file", keyFile];
+  replicas = [await cluster.startPlimsoll({ args, ready: false })];
+  // Only once it is up, because the change makes the aggregator probe.
+  await until("the replica is ready", replicas[0].isReady);
+  await patchApiService({ caBundle: btoa(first.cert + second.cert) });
+  await cluster.untilAvailable();
 
   await expectNoFailedQuery(async () => {
     await mountUnder(second);

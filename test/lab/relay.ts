@@ -12,6 +12,7 @@ export async function startRelay(choosePort) {
   const server = createServer({ noDelay: true, pauseOnConnect: true }, async (near) => {
     const far = new Socket().setNoDelay();
     const link = {
+      openedAt: performance.now(),
       held: silent,
       dialled: false,
       flow: () => link.dialled && near.pipe(far).pipe(near),
@@ -39,8 +40,8 @@ export async function startRelay(choosePort) {
     port,
     connections: () => links.size,
     /** Drops the open connections, and accepts new ones. */
-    cut() {
-      for (const link of links) link.cut();
+    cut({ olderThanMs = 0 } = {}) {
+      for (const link of links) if (performance.now() - link.openedAt >= olderThanMs) link.cut();
     },
     refuse() {
       server.close();
