@@ -460,3 +460,24 @@ describe.concurrent("deletion", () => {
     );
   });
 });
+
+test("shards with a Lease each control only their namespaces, beside a replica that only serves", async () => {
+  await plimsoll.stop();
+  const [one, two, unowned] = await Promise.all(["one", "two", "unowned"].map(open));
+  const front = await cluster.startPlimsoll({ args: ["--no-controllers"] });
+  for (const { namespace } of [one, two]) {
+    await cluster.startPlimsoll({ args: [`--watch-namespace=${namespace}`], ready: false });
+    // The Service does not select a shard's pods.
+    cluster.replicas.pop();
+  }
+  for (const space of [unowned, one, two])
+    await space.apply(deployment("app", 0), scaledObject("app", [postgresTrigger("select 2")]));
+  await Promise.all([one.untilReplicas("app", 2), two.untilReplicas("app", 2)]);
+
+  const held = (await cluster.list("Lease", "plimsoll")).filter(({ spec }) => spec.holderIdentity);
+  expect(held.map(({ metadata }) => metadata.name)).toEqual(
+    [1, 2].map(() => expect.stringMatching(/^plimsoll-\w{8}$/)),
+  );
+  expect(await unowned.writes()).toEqual([]);
+  expect(await front.sample("plimsoll_controller_writes_total")).toBeUndefined();
+});
