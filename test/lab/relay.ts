@@ -3,6 +3,9 @@ import { once } from "node:events";
 import { createServer, Socket } from "node:net";
 import { freePort } from "./processes.js";
 
+/** As for a kubelet, one late probe does not empty the Service. */
+const FAILURE_THRESHOLD = 3;
+
 /** Forwards each connection to the loopback port that `choosePort` gives, or resets it if there is none. */
 export async function startRelay(choosePort) {
   const port = await freePort();
@@ -72,7 +75,8 @@ export function startService(replicas) {
   let turn = 0;
   return startRelay(async () => {
     const first = turn++ % replicas.length;
-    for (const replica of [...replicas.slice(first), ...replicas.slice(0, first)])
-      if (await replica.isReady()) return replica.port;
+    const inTurn = [...replicas.slice(first), ...replicas.slice(0, first)];
+    for (let probes = 0; probes < FAILURE_THRESHOLD; probes++)
+      for (const replica of inTurn) if (await replica.isReady()) return replica.port;
   });
 }
