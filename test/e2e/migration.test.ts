@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { createAuthority, serverCertificate } from "../lab/certificates.js";
 import { startCluster } from "../lab/cluster.js";
+import { plimsoll as runCommand } from "../lab/command.js";
 import { watchJobs } from "../lab/jobs.js";
 import { renewKedaLease } from "../lab/keda-stand-in.js";
 import { leaveAsKedaWould } from "../lab/left-by-keda.js";
@@ -39,6 +40,7 @@ async function startAdapter() {
   const asked = [];
   const server = createServer({ cert, key }, ({ url, headers }, response) => {
     asked.push({ url, headers });
+    if (url.endsWith("/failing")) return response.writeHead(502).end();
     const items = [
       { metricName: "legacy", metricLabels: {}, timestamp: new Date().toISOString(), value: "12" },
     ];
@@ -118,6 +120,18 @@ test("a query that it does not define is forwarded with its own credential, and 
   expect(adapter.asked[0].headers.authorization).toBe("Bearer plimsoll-token");
   expect(adapter.asked[0].headers["x-remote-user"]).toBeUndefined();
   expect(await controllerWrites()).toEqual([]);
+});
+
+test("explain follows a forwarded metric, and blames the other adapter when that fails", async () => {
+  const explain = (name) =>
+    runCommand(["explain", `hpa/${name}`, "-n", space.namespace, "--kubeconfig", cluster.kubeconfig]);
+  await space.apply(deployment("failing"), hpa("failing", "failing", "4"));
+  const [working, failing] = await Promise.all(["legacy", "failing"].map(explain));
+  expect(working.stdout).toMatch(
+    /ok +definition .*Plimsoll forwards it\n +ok +reading .*12 \/ 4 per pod = 3/,
+  );
+  expect(failing.stdout).toMatch(/BROKEN +reading .*the adapter at \S+ answered 502/);
+  expect([working.code, failing.code]).toEqual([0, 1]);
 });
 
 test("once the Lease lapses, KEDA's objects are adopted in place", async () => {

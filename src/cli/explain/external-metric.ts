@@ -2,6 +2,7 @@
 import { didYouMean } from "../../../scalers/contract/spelling.js";
 import { parseQuantity } from "../../../scalers/support/quantity.js";
 import { externalMetricKind } from "../../catalog/definition-kinds.js";
+import { hasStatus } from "../../kube/errors.js";
 import type { ExternalMetricStatus } from "../../resources/external-metric.js";
 import type { Hpa } from "../../resources/hpa.js";
 import { EXTERNAL_METRIC, HPA } from "../../resources/kinds.js";
@@ -10,7 +11,7 @@ import type { Manifest } from "../../resources/object.js";
 import { FORBIDDEN, type Seen } from "../user-cluster.js";
 import { checkDefinition, isCurrent } from "./definition.js";
 import { checkHpa, describeValue, type ExternalSource, externalSources, selectorOf } from "./hpa.js";
-import { failedReading, FROM_STATUS, MAY_NOT_QUERY, queryMetric, type Value } from "./reading.js";
+import { askAsHpa, failedReading, FROM_STATUS, MAY_NOT_QUERY, queryMetric, type Value } from "./reading.js";
 import { checkApiService } from "./server.js";
 import { BrokenLink, type Walk } from "./walk.js";
 
@@ -65,12 +66,16 @@ export async function explainExternalMetric(walk: Walk, object: ExternalMetric):
 
 /** A name that nothing here defines still works if the server forwards it to another adapter. */
 async function checkUndefined(walk: Walk, name: string, source: ExternalSource, hpa: Hpa): Promise<void> {
-  const answer = await queryMetric(walk, name, selectorOf(source)).catch(() => undefined);
-  const works =
-    answer === FORBIDDEN
-      ? hpa.status?.conditions?.some(({ reason }) => reason === "ValidMetricFound")
-      : answer;
-  if (works) return walk.ok("definition", `no ExternalMetric defines ${name}, so Plimsoll forwards it`);
+  try {
+    const works =
+      (await askAsHpa(walk, name, selectorOf(source))) !== FORBIDDEN ||
+      hpa.status?.conditions?.some(({ reason }) => reason === "ValidMetricFound");
+    if (works) return walk.ok("definition", `no ExternalMetric defines ${name}, so Plimsoll forwards it`);
+  } catch (error) {
+    // Only a 404 says that nobody has it. The reading shows any other failure.
+    if (!hasStatus(error, 404))
+      return walk.unchecked("definition", `no ExternalMetric defines ${name}, but another adapter may`);
+  }
   const others: Seen<Manifest[]> = await walk.cluster.list(EXTERNAL_METRIC, walk.namespace);
   const hint =
     others === FORBIDDEN

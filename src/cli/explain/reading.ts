@@ -32,17 +32,23 @@ export function failedReading(details: string[]): BrokenLink {
   return new BrokenLink("reading", details, `${remedy} Nothing is scaled down on a failed reading.`);
 }
 
-/** Asks as the HPA does. `consequences` are added to the message if it fails. */
+const metricPath = ({ namespace }: Walk, name: string): string =>
+  pathOf({ apiVersion: METRICS_GROUP_VERSION, plural: name.toLowerCase() }, namespace);
+
+export function askAsHpa(walk: Walk, name: string, labelSelector: string): Promise<Seen<ValueList>> {
+  const options = { query: { labelSelector }, timeoutMs: MAX_TIMEOUT_MS + 5_000 };
+  return unlessForbidden(walk.cluster.client.request<ValueList>("GET", metricPath(walk, name), options));
+}
+
+/** `consequences` are added to the message if it fails. */
 export async function queryMetric(
   walk: Walk,
   name: string,
   labelSelector: string,
   consequences: string[] = [],
 ): Promise<Seen<Value>> {
-  const path = pathOf({ apiVersion: METRICS_GROUP_VERSION, plural: name.toLowerCase() }, walk.namespace);
-  const options = { query: { labelSelector }, timeoutMs: MAX_TIMEOUT_MS + 5_000 };
-  const list = await unlessForbidden(walk.cluster.client.request<ValueList>("GET", path, options)).catch(
-    (error: unknown) => Promise.reject(failedReading([messageOf(error), ...consequences])),
+  const list = await askAsHpa(walk, name, labelSelector).catch((error: unknown) =>
+    Promise.reject(failedReading([messageOf(error), ...consequences])),
   );
   if (list === FORBIDDEN) return list;
   const items = list.items ?? [];
@@ -50,7 +56,7 @@ export async function queryMetric(
     throw new BrokenLink(
       "reading",
       `no series of ${name} matches the selector ${labelSelector}`,
-      `Correct the HPA's selector. This lists the series and their labels: kubectl get --raw ${path}`,
+      `Correct the HPA's selector. This lists the series and their labels: kubectl get --raw ${metricPath(walk, name)}`,
     );
   }
   const value = sumOf(items.map((item) => ({ value: parseQuantity(item.value) ?? 0 })));
