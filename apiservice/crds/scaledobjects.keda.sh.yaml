@@ -377,6 +377,9 @@ spec:
                       type: string
                     resource:
                       type: string
+                admittedFor:
+                  description: The workload that it was checked for, and now scales.
+                  type: string
                 originalReplicaCount:
                   type: integer
                   minimum: 0

@@ -106,6 +106,7 @@ const status = z.object({
   scaleTargetGVKR: z
     .object({ group: z.string(), version: z.string(), kind: z.string(), resource: z.string() })
     .optional(),
+  admittedFor: z.string().optional().describe("The workload that it was checked for, and now scales."),
   originalReplicaCount: count().optional(),
   hpaName: z.string().optional(),
   resourceMetricNames: z.array(z.string()).optional(),

@@ -413,6 +413,28 @@ describe.concurrent("validation", () => {
     await untilCondition(space, "Ready", { status: "False", message: /formula/ });
   });
 
+  test("a sidecar and an HPA that came later stop neither a pause nor its end", async () => {
+    const space = await open("incumbent");
+    await space.apply(
+      deployment("app", 1, { resources: { requests: { cpu: "100m" } } }),
+      scaledObject("app", [trigger, cpu]),
+    );
+    await untilHpa(space);
+    await untilCondition(space, "Ready", { status: "True" });
+    const sidecar = { name: "sidecar", image: "proxy:1" };
+    await space.patch("Deployment", "app", [
+      { op: "add", path: "/spec/template/spec/containers/-", value: sidecar },
+    ]);
+    await space.apply(hpa("app", "other", "1"));
+    await afterMorePolls();
+
+    await space.annotate("ScaledObject", "app", { [`${PAUSE}paused-replicas`]: "0" });
+    await space.untilReplicas("app", 0);
+    await space.annotate("ScaledObject", "app", { [`${PAUSE}paused-replicas`]: null });
+    await space.untilReplicas("app", 1);
+    await untilHpa(space);
+  });
+
   test("a missing target and a second ScaledObject on one target are named, and clear by themselves", async () => {
     const space = await open("rival");
     await space.apply(scaledObject("app", [trigger]));

@@ -1,11 +1,11 @@
-// The checks against other objects that KEDA makes in a webhook. They apply until a ScaledObject has its HPA,
-// so that a newcomer can never stop one that is at work.
+// The checks against other objects that KEDA makes in a webhook. They apply until a ScaledObject is admitted
+// for its workload, so that a newcomer can never stop one that is at work.
 import { HPA_OWNERSHIP, TRANSFER_HPA } from "../../resources/annotations.js";
 import type { Hpa, ScaleTargetRef } from "../../resources/hpa.js";
 import { groupOf, SCALED_OBJECT } from "../../resources/kinds.js";
 import { MAX_LABEL_LENGTH, SCALED_OBJECT_LABEL } from "../../resources/names.js";
-import { controllerOf, type KubeObject } from "../../resources/object.js";
-import { HPA_NAME_TOO_LONG } from "../../resources/scaled-object.js";
+import { controllerOf, type KubeObject, type Manifest } from "../../resources/object.js";
+import { HPA_NAME_TOO_LONG, type ScaledObjectStatus } from "../../resources/scaled-object.js";
 import { isResourceTrigger, type TriggerSpec } from "../../resources/trigger.js";
 import type { Container, PodSpec } from "../../resources/workload.js";
 
@@ -21,7 +21,7 @@ export interface Neighbours {
   named?: Hpa;
   /** Every HPA, and every other ScaledObject, on the same target. */
   hpas: readonly Hpa[];
-  rivals: readonly KubeObject[];
+  rivals: readonly Manifest[];
 }
 
 export function targetKey(
@@ -30,6 +30,13 @@ export function targetKey(
 ): string {
   return `${namespace}/${groupOf(apiVersion || "apps/v1")}/${(kind || "Deployment").toLowerCase()}/${name}`;
 }
+
+export const targetKeyOf = ({ metadata, spec }: Manifest): string =>
+  targetKey(metadata.namespace, (spec as { scaleTargetRef?: ScaleTargetRef })?.scaleTargetRef ?? {});
+
+/** Its HPA would show that too, but a pause deletes the HPA. */
+export const isAdmitted = (object: Manifest): boolean =>
+  (object.status as ScaledObjectStatus | undefined)?.admittedFor === targetKeyOf(object);
 
 /** Whether the HPA that has the ScaledObject's HPA name may be written to. */
 export function mayTake(hpa: Hpa, object: KubeObject): boolean {
@@ -41,7 +48,8 @@ export function mayTake(hpa: Hpa, object: KubeObject): boolean {
   return orphaned || annotations?.[TRANSFER_HPA] === "true";
 }
 
-const seniority = ({ metadata }: KubeObject): string => `${metadata.creationTimestamp} ${metadata.name}`;
+const seniority = (object: Manifest): string =>
+  `${isAdmitted(object) ? 0 : 1} ${object.metadata.creationTimestamp} ${object.metadata.name}`;
 
 function describeHpa(hpa: Hpa): string {
   const owner = controllerOf(hpa);
@@ -58,12 +66,12 @@ export function nameConflict(object: KubeObject, named: Hpa | undefined): string
 }
 
 export function targetConflict(
-  object: KubeObject,
+  object: Manifest,
   { hpaName, named, hpas, rivals }: Neighbours,
 ): string | undefined {
   if (hpaName.length > MAX_LABEL_LENGTH && !named) return HPA_NAME_TOO_LONG;
   const other = hpas.find((hpa) => hpa !== named && hpa.metadata.annotations?.[HPA_OWNERSHIP] !== "false");
-  if (other) {
+  if (other && !isAdmitted(object)) {
     return (
       `${describeHpa(other)} already scales this workload; delete it, or name it in ` +
       `advanced.horizontalPodAutoscalerConfig.name and add the annotation ${TRANSFER_HPA}: "true"`

@@ -5,7 +5,7 @@ import { hasStatus } from "../../kube/errors.js";
 import type { Index } from "../../kube/store.js";
 import type { ScaleTarget } from "../../kube/workloads.js";
 import { isOn, pausedReplicas } from "../../resources/annotations.js";
-import type { Hpa, ScaleTargetRef } from "../../resources/hpa.js";
+import type { Hpa } from "../../resources/hpa.js";
 import { DEPLOYMENT, LIMIT_RANGE, pathOf, SCALED_OBJECT, STATEFUL_SET } from "../../resources/kinds.js";
 import { type Condition, keyOf, type Manifest } from "../../resources/object.js";
 import {
@@ -22,12 +22,13 @@ import type { Context } from "../context.js";
 import type { Reconciler } from "../runtime/controller.js";
 import { isRefusal, isReportable, type Subject, unlessGone } from "../runtime/subject.js";
 import {
+  isAdmitted,
   type LimitRange,
   missingRequest,
   nameConflict,
   needsRequests,
   targetConflict,
-  targetKey,
+  targetKeyOf,
 } from "./admission.js";
 import { Hpas } from "./hpas.js";
 import { type Memory, poll, type Run } from "./poll.js";
@@ -56,11 +57,7 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
   constructor(private readonly context: Context) {
     this.#hpas = new Hpas(context.cluster, context.namespaces);
     this.views = [this.#hpas.informer];
-    this.#byTarget = context.source
-      .store(SCALED_OBJECT)
-      .index(({ metadata, spec }) =>
-        targetKey(metadata.namespace, (spec as { scaleTargetRef?: ScaleTargetRef })?.scaleTargetRef ?? {}),
-      );
+    this.#byTarget = context.source.store(SCALED_OBJECT).index(targetKeyOf);
   }
 
   remember(): Memory {
@@ -132,7 +129,7 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
 
   async #admit({ subject, target, existing }: Found, spec: ScaledObjectSpec): Promise<string | undefined> {
     const { object, namespace } = subject;
-    const key = targetKey(namespace, spec.scaleTargetRef);
+    const key = targetKeyOf(object);
     const hpas = this.#hpas.onTarget(key);
     const taken = nameConflict(object, existing);
     if (taken !== undefined || this.#hpas.ownedBy(object).some((hpa) => hpas.includes(hpa))) return taken;
@@ -146,6 +143,7 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
     });
     if (
       conflict !== undefined ||
+      isAdmitted(object) ||
       !spec.triggers.some(needsRequests) ||
       ![DEPLOYMENT, STATEFUL_SET].includes(target.kind)
     )

@@ -28,6 +28,7 @@ import {
   triggerStatus,
   triggerSummary,
 } from "../trigger-status.js";
+import { targetKeyOf } from "./admission.js";
 import type { Assessment } from "./assessment.js";
 import { SCALING_ACTIVE } from "./hpas.js";
 
@@ -87,6 +88,7 @@ export function baseStatus(
       kind,
       resource: plural,
     },
+    admittedFor: targetKeyOf(object),
     originalReplicaCount: object.status?.originalReplicaCount ?? target.replicas,
     // Written for people and for KEDA, and never read back.
     pausedReplicaCount: typeof count === "number" ? count : undefined,

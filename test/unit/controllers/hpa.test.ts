@@ -192,6 +192,23 @@ describe("admission", () => {
     ).toBe(refused),
   );
 
+  test("one that is admitted for its workload yields to no HPA and no older rival, until its target changes", () => {
+    const on = (name, { metadata }, admittedFor) => ({
+      metadata: { ...metadata, namespace: "shop" },
+      spec: { scaleTargetRef: { name } },
+      status: { admittedFor },
+    });
+    const [older] = rival("2026-01-01T00:00:00Z").rivals;
+    const admitted = on("app", object(), "shop/apps/deployment/app");
+    const conflict = (subject, neighbours) =>
+      targetConflict(subject, { hpaName: "keda-hpa-app", hpas: [], rivals: [], ...neighbours });
+    const hpas = [{ metadata: { name: "own" } }];
+
+    expect(conflict(admitted, { hpas, rivals: [on("app", older)] })).toBeUndefined();
+    expect(conflict(on("app", older), { rivals: [admitted] })).toMatch(/ScaledObject app already/);
+    expect(conflict(on("other", object(), "shop/apps/deployment/app"), { hpas })).toMatch(/HPA own already/);
+  });
+
   const limitRange = { spec: { limits: [{ type: "Container", default: { cpu: "1" } }] } };
   test.for([
     ["needs a request on every container", {}, [], "sidecar"],
