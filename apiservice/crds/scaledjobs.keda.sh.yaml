@@ -273,3 +273,7 @@ spec:
                         type: string
                 Paused:
                   type: string
+                lastJobNumber:
+                  description: New Jobs get higher numbers, even if this one is gone.
+                  type: integer
+                  minimum: 0

@@ -41,7 +41,12 @@ const spec = z.object({
     .optional(),
 });
 
-const status = z.object({ ...pollingStatusFields, conditions, Paused: z.string().optional() });
+const status = z.object({
+  ...pollingStatusFields,
+  conditions,
+  Paused: z.string().optional(),
+  lastJobNumber: z.int().min(0).optional().describe("New Jobs get higher numbers, even if this one is gone."),
+});
 
 export type ScaledJobSpec = z.output<typeof spec>;
 export type ScaledJobStatus = z.output<typeof status>;

@@ -225,6 +225,48 @@ describe.concurrent("with one replica running", () => {
     await space.record.untilRunning(3);
   });
 
+  test("a rollout waits for a failing backend, since nothing would replace the Jobs", async () => {
+    const space = await open("blind", 2);
+    await space.apply(scaledJob("work", [space.trigger()]));
+    await space.record.untilRunning(2);
+    await space.fail();
+    await space.untilCondition("ScaledJob", "work", "Ready", { reason: "TriggerError" });
+    await edit(space, { jobTargetRef: jobTemplate({ image: "worker:2" }) });
+    await until(
+      "the edit is seen",
+      async () => (await space.get("ScaledJob", "work")).status.observedGeneration === 2,
+    );
+    expect(await space.list("Job")).toHaveLength(2);
+    expect(space.record.deleted).toEqual([]);
+    await space.set(2);
+    await space.record.untilRunning(2, hasImage("worker:2"));
+
+    const expected = [
+      "ScaledJobReady",
+      "ScaledJobActive",
+      "KEDAJobsCreated",
+      "KEDAScalerFailed",
+      "ScaledJobRolloutCleanupStarted",
+      "ScaledJobRolloutCleanupCompleted",
+    ];
+    await until("its Events tell the story", async () => {
+      expect((await space.list("Event")).map(({ reason }) => reason)).toEqual(
+        expect.arrayContaining(expected),
+      );
+      return true;
+    });
+  });
+
+  test("Jobs keep a generation that KEDA would accept through an invalid edit", async () => {
+    const space = await open("invalid", 1);
+    await space.apply(scaledJob("work", [space.trigger()]));
+    await space.record.untilRunning(1);
+    await edit(space, { jobTargetRef: { template: { spec: { containers: [] } } } });
+    await space.untilCondition("ScaledJob", "work", "Ready", { message: /needs a container/ });
+    await space.record.untilRunning(1, (job) => job.metadata.annotations[GENERATION] === "2");
+    expect(space.record.deleted).toEqual([]);
+  });
+
   test("a Job whose label was taken off does not block the next one", async () => {
     const space = await open("unlabelled", 1);
     await space.apply(scaledJob("work", [space.trigger()]));
@@ -331,6 +373,26 @@ describe("across restarts", () => {
     ]);
   });
 
+  test("a leader that never saw the deleted Jobs goes on from the same number", async () => {
+    const space = await open("numbers", 2);
+    await space.apply(scaledJob("work", [space.trigger()], { successfulJobsHistoryLimit: 0 }));
+    const jobs = await space.record.untilRunning(2);
+    await space.set(0);
+    await space.untilCondition("ScaledJob", "work", "Active", { status: "False" });
+    for (const job of jobs) await finishJob(space, job, "Succeeded");
+    await until(
+      "both are gone",
+      async () => (await space.list("Job")).length + (await space.list("Pod")).length === 0,
+    );
+    await afterMorePolls();
+
+    await plimsoll.restart({ signal: "SIGTERM" });
+    await space.set(1);
+    const [next] = await space.record.untilRunning(1);
+    expect(next.metadata.name).toMatch(/-3$/);
+    await space.remove("ScaledJob", "work");
+  });
+
   test("creates whose answers are lost, and two leaders at once, never exceed the formula", async () => {
     const space = await open("overlap", 0);
     const args = ["--leader-elect-resource-name=rival"];
@@ -339,6 +401,7 @@ describe("across restarts", () => {
     await space.set(4);
     await space.apply(scaledJob("work", [space.trigger()], { scalingStrategy: { strategy: "accurate" } }));
     await space.record.untilRunning(4);
+    expect(rival.logs()).not.toContain("create the Job");
 
     await plimsoll.start();
     await Promise.all([untilLeader([plimsoll]), untilLeader([rival])]);

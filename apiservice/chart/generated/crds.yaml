@@ -517,6 +517,9 @@ items:
                           type: string
                         resource:
                           type: string
+                    admittedFor:
+                      description: The workload that it was checked for, and now scales.
+                      type: string
                     originalReplicaCount:
                       type: integer
                       minimum: 0
@@ -825,6 +828,10 @@ items:
                             type: string
                     Paused:
                       type: string
+                    lastJobNumber:
+                      description: New Jobs get higher numbers, even if this one is gone.
+                      type: integer
+                      minimum: 0
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
     metadata:

@@ -5,6 +5,7 @@ import type { Index, Store } from "../../kube/store.js";
 import { JOB, POD } from "../../resources/kinds.js";
 import { SCALED_JOB_LABEL } from "../../resources/names.js";
 import { controllerOf, keyOf, type KubeObject, type Manifest, objectKey } from "../../resources/object.js";
+import type { ScaledJob } from "../../resources/scaled-job.js";
 import type { Pod } from "../../resources/workload.js";
 import type { Clock } from "../../telemetry/clock.js";
 import { GENERATION_ANNOTATION, HASH_ANNOTATION, jobNamePrefix, sequenceOf } from "./template.js";
@@ -40,6 +41,8 @@ export interface Census {
   podsOf?: (job: JobFacts) => PodFacts[];
   /** The highest number of any Job in the same view, deleted ones included. */
   sequence: number;
+  /** Whether only this process remembers that number, so that another would name the same Jobs differently. */
+  isSequencePrivate: boolean;
   /** When a Job or pod was last seen to change. A reading from before then may count work twice. */
   changedAt: number;
 }
@@ -115,10 +118,14 @@ export class CensusTaker {
   }
 
   /** A snapshot: it stays as it is while the watches move on. */
-  take(scaledJob: KubeObject): Census {
+  take(scaledJob: ScaledJob): Census {
     const jobs = this.#jobsByScaledJob.get(keyOf(scaledJob));
     const { sequence = 0, changedAt = -Infinity } = this.#marks.get(keyOf(scaledJob)) ?? {};
     const prefix = jobNamePrefix(scaledJob);
+    const shown = jobs.reduce(
+      (highest, { metadata }) => Math.max(highest, sequenceOf(prefix, metadata.name)),
+      scaledJob.status?.lastJobNumber ?? 0,
+    );
     const pods = new Map(
       jobs
         .filter(({ finished }) => !finished)
@@ -127,10 +134,8 @@ export class CensusTaker {
     return {
       jobs,
       podsOf: this.pods.current(scaledJob.metadata.namespace) ? (job) => pods.get(job) ?? [] : undefined,
-      sequence: jobs.reduce(
-        (highest, { metadata }) => Math.max(highest, sequenceOf(prefix, metadata.name)),
-        sequence,
-      ),
+      sequence: Math.max(sequence, shown),
+      isSequencePrivate: sequence > shown,
       changedAt,
     };
   }

@@ -2,7 +2,7 @@
 import type { KubeObject } from "../../resources/object.js";
 import { rollsOutImmediately, type ScaledJobSpec } from "../../resources/scaled-job.js";
 import type { Census, JobFacts, PodFacts } from "./census.js";
-import { type Demand, demandFor, type Load } from "./demand.js";
+import { countsPending, type Demand, demandFor, type Load } from "./demand.js";
 import { HASH_VERSION, templateHash } from "./template.js";
 
 export interface Upkeep {
@@ -25,11 +25,25 @@ function beyondHistory(jobs: readonly JobFacts[], as: "Complete" | "Failed", lim
   return oldestFirst.slice(0, Math.max(oldestFirst.length - limit, 0));
 }
 
-export function planUpkeep({ metadata }: KubeObject, spec: ScaledJobSpec, all: readonly JobFacts[]): Upkeep {
+/** Running Jobs first. It needs no spec, so it also follows an edit that is invalid. */
+export function planRestamp({ metadata }: KubeObject, jobs: readonly JobFacts[]): JobFacts[] {
+  return jobs
+    .filter((job) => !job.metadata.deletionTimestamp && job.generation !== String(metadata.generation))
+    .sort((a, b) => Number(Boolean(a.finished)) - Number(Boolean(b.finished)));
+}
+
+/** While a reading or the pending count is unknown, nothing might take the place of a deleted Job. */
+export const canReplace = (
+  spec: ScaledJobSpec,
+  { podsOf }: Pick<Census, "podsOf">,
+  { someFailed }: Pick<Load, "someFailed">,
+): boolean => !someFailed && (podsOf !== undefined || !countsPending(spec));
+
+export function planUpkeep(object: KubeObject, spec: ScaledJobSpec, all: readonly JobFacts[]): Upkeep {
   const jobs = all.filter((job) => !job.metadata.deletionTimestamp);
   // No hash, or one of another format, proves nothing about the template, and so the Job stays.
   const isOutdated = (job: JobFacts): boolean =>
-    job.ownerUid === metadata.uid &&
+    job.ownerUid === object.metadata.uid &&
     job.templateHash?.startsWith(HASH_VERSION) === true &&
     job.templateHash !== templateHash(spec.jobTargetRef);
   const replace = rollsOutImmediately(spec) ? jobs.filter((job) => !job.finished && isOutdated(job)) : [];
@@ -38,9 +52,7 @@ export function planUpkeep({ metadata }: KubeObject, spec: ScaledJobSpec, all: r
     ...beyondHistory(jobs, "Failed", spec.failedJobsHistoryLimit),
   ];
   const leaving = new Set([...replace, ...prune]);
-  const restamp = jobs
-    .filter((job) => !leaving.has(job) && job.generation !== String(metadata.generation))
-    .sort((a, b) => Number(Boolean(a.finished)) - Number(Boolean(b.finished)));
+  const restamp = planRestamp(object, jobs).filter((job) => !leaving.has(job));
   return { replace, prune, restamp };
 }
 

@@ -14,7 +14,7 @@ import { isReportable, type Subject } from "../runtime/subject.js";
 import { type Census, CensusTaker } from "./census.js";
 import { countsPending } from "./demand.js";
 import { createJobs, rollOut, tidyUp } from "./job-writes.js";
-import { isTooSoon, planCreation, planUpkeep } from "./plan.js";
+import { canReplace, isTooSoon, planCreation, planRestamp, planUpkeep } from "./plan.js";
 import { pausedStatus, polledStatus } from "./status.js";
 
 interface Memory {
@@ -49,17 +49,17 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
       subject.name,
     );
     if (!definition) return undefined;
-    if (definition.problem !== undefined) {
-      return void (await subject.setStatus(
-        refusedStatus(object, checkFailed(this.kind.kind, definition.problem)),
-      ));
-    }
-
-    const { spec } = definition;
     // Counted before the triggers are read. A Job that ends in between then counts with its work done, which
     // starts one Job too few until the next poll; the other order would start one too many.
     const census = this.#census.take(object);
-    const { replace, prune, restamp } = planUpkeep(object, spec, census.jobs);
+    if (definition.problem !== undefined) {
+      await subject.setStatus(refusedStatus(object, checkFailed(this.kind.kind, definition.problem)));
+      const restamp = planRestamp(object, census.jobs);
+      return (await tidyUp(subject, { restamp, prune: [] })) ? SOON_MS : undefined;
+    }
+
+    const { spec } = definition;
+    const { replace: outdated, prune, restamp } = planUpkeep(object, spec, census.jobs);
     if (isOn(object, "paused")) {
       await subject.setStatus(pausedStatus(object, spec));
       return (await tidyUp(subject, { restamp, prune: [] })) ? SOON_MS : spec.pollingInterval * 1000;
@@ -72,8 +72,16 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
     };
     const now = this.context.clusterTime();
     const create = isTooSoon(spec, census.jobs, now) ? 0 : planCreation(spec, census, readings).create;
+    const replace = canReplace(spec, census, readings) ? outdated : [];
     const hasWork = create > 0 || replace.length > 0;
     if (!hasWork || memory.refusal?.generation !== object.metadata.generation) memory.refusal = undefined;
+    const blind = countsPending(spec) ? this.#census.pods.problem(subject.namespace)?.message : undefined;
+    const report = (): Promise<void> => {
+      const obstacle = memory.refusal?.message ?? blind;
+      return subject.setStatus(polledStatus(subject.object, definition, { outcomes, now, obstacle, census }));
+    };
+    // Status must hold the number before any name rests on it.
+    if (create > 0 && census.isSequencePrivate) await report();
     if (hasWork) {
       await this.#backingOff(subject, memory, async () => {
         await rollOut(subject, spec, replace);
@@ -81,9 +89,7 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
       });
     }
 
-    const blind = countsPending(spec) ? this.#census.pods.problem(subject.namespace)?.message : undefined;
-    const obstacle = memory.refusal?.message ?? blind;
-    await subject.setStatus(polledStatus(object, definition, { outcomes, now, obstacle }));
+    await report();
     const moreChores = await tidyUp(subject, { restamp, prune });
     return moreChores || (replace.length > 0 && !memory.refusal) ? SOON_MS : spec.pollingInterval * 1000;
   }

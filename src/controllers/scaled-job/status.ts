@@ -12,6 +12,7 @@ import {
   triggerStatus,
   triggerSummary,
 } from "../trigger-status.js";
+import type { Census } from "./census.js";
 
 const { kind: KIND } = SCALED_JOB;
 const READY = ready(KIND);
@@ -22,6 +23,7 @@ export interface Poll {
   now: number;
   /** Why no Job can be started, whatever the triggers say. */
   obstacle?: string;
+  census: Pick<Census, "sequence" | "isSequencePrivate">;
 }
 
 function baseStatus({ metadata, status }: ScaledJob, { triggers }: ScaledJobSpec): ScaledJobStatus {
@@ -38,7 +40,7 @@ export function pausedStatus(object: ScaledJob, spec: ScaledJobSpec): ScaledJobS
 export function polledStatus(
   object: ScaledJob,
   { spec, triggers }: Definition<ScaledJobSpec>,
-  { outcomes, now, obstacle }: Poll,
+  { outcomes, now, obstacle, census }: Poll,
 ): ScaledJobStatus {
   const failures = failureMessages(outcomes);
   const triggered = outcomes.some(({ metrics }) => metrics?.some(({ active }) => active));
@@ -55,5 +57,6 @@ export function polledStatus(
       NOT_PAUSED,
     ),
     lastActiveTime: active ? new Date(now).toISOString() : object.status?.lastActiveTime,
+    lastJobNumber: census.isSequencePrivate ? census.sequence : object.status?.lastJobNumber,
   };
 }

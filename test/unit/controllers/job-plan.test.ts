@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { jobFacts, podFacts } from "../../../src/controllers/scaled-job/census.js";
 import { demandFor } from "../../../src/controllers/scaled-job/demand.js";
-import { isTooSoon, planCreation, planUpkeep } from "../../../src/controllers/scaled-job/plan.js";
+import { canReplace, isTooSoon, planCreation, planUpkeep } from "../../../src/controllers/scaled-job/plan.js";
 import {
   buildJob,
   jobNamePrefix,
@@ -320,4 +320,14 @@ describe("upkeep", () => {
       SEEDED,
     );
   });
+});
+
+test.for([
+  ["goes ahead on good readings", "default", true, false, true],
+  ["waits while a trigger fails", "default", true, true, false],
+  ["needs no pods under the default strategy", "default", false, false, true],
+  ["waits for pods under accurate", "accurate", false, false, false],
+])("a rollout %s", ([, strategy, seesPods, someFailed, expected]) => {
+  const census = { podsOf: seesPods ? () => [] : undefined };
+  expect(canReplace({ scalingStrategy: { strategy } }, census, { someFailed })).toBe(expected);
 });
