@@ -8,6 +8,10 @@ import { until } from "../lab/wait.js";
 
 const PAUSED_REPLICAS = "autoscaling.keda.sh/paused-replicas";
 const SELECTOR = "scaledobject.keda.sh/name=app";
+const PAUSED_LONG_AGO = {
+  pausedReplicaCount: 0,
+  conditions: [{ type: "Paused", status: "True", reason: "ScaledObjectPaused" }],
+};
 
 let cluster, loads, replicas, steady, steadySince;
 
@@ -90,11 +94,7 @@ test("the other replica leads within 20 s of a kill -9; an old pause and an old 
   const leader = await untilLeader(replicas);
   await leader.stop("SIGKILL");
   const led = untilLeader([follower(leader)], { timeout: 20_000 });
-  const pausedLongAgo = {
-    pausedReplicaCount: 0,
-    conditions: [{ type: "Paused", status: "True", reason: "ScaledObjectPaused" }],
-  };
-  await stale.patch("ScaledObject", "app", { status: pausedLongAgo }, "status");
+  await stale.patch("ScaledObject", "app", { status: PAUSED_LONG_AGO }, "status");
   // The work goes on until shortly before the takeover, with nobody there to record it.
   await cooling.patch(
     "ScaledObject",
@@ -114,6 +114,30 @@ test("the other replica leads within 20 s of a kill -9; an old pause and an old 
   expect([await resumed.replicas("app"), await stale.replicas("app")]).toEqual([2, 2]);
   expect((await stale.get("ScaledObject", "app")).status.pausedReplicaCount).toBeUndefined();
   expect(await sleptAt(cooling)).toBeGreaterThan(Math.max(idleAt + 6_000, ledAt + 4_000));
+});
+
+test("a process that leads straight from its start takes no old pause for a new one", async () => {
+  const space = await busy("cold");
+  await space.annotate("ScaledObject", "app", { [PAUSED_REPLICAS]: "0" });
+  await space.untilReplicas("app", 0);
+  await space.annotate("ScaledObject", "app", { [PAUSED_REPLICAS]: null });
+  await space.untilReplicas("app", 2);
+  const writesBefore = await space.writes("deployments");
+
+  await Promise.all(replicas.map((replica) => replica.stop("SIGKILL")));
+  await space.patch("ScaledObject", "app", { status: PAUSED_LONG_AGO }, "status");
+  await cluster.remove("Lease", "plimsoll", "plimsoll");
+  await Promise.all(replicas.map((replica) => replica.start()));
+  await untilRuns(
+    await untilLeader(replicas),
+    "ScaledObject",
+    3,
+    (await cluster.list("ScaledObject")).length,
+  );
+
+  await space.untilCondition("ScaledObject", "app", "Paused", { status: "False" });
+  expect(await space.writes("deployments")).toEqual(writesBefore);
+  expect(await space.replicas("app")).toBe(2);
 });
 
 test("a cooldown starts when a run of errors ends, not when it began", async () => {

@@ -35,7 +35,7 @@ export async function badBackends(world, { how, durationMs }) {
     ]);
     statuses = await until("each fails in its own way", async () => {
       const seen = await Promise.all(queries.map(async ({ name, ask }) => [name, (await ask()).status]));
-      expect(Object.fromEntries(seen)).toEqual(STATUSES);
+      expect(seen).toEqual(queries.map(({ name }) => [name, STATUSES[name]]));
       return seen;
     });
   } finally {

@@ -1,0 +1,53 @@
+// The guards on every write. The API server is a stand-in that records requests.
+import { Registry } from "prom-client";
+import { expect, test } from "vitest";
+import { Gateway } from "../../../src/controllers/runtime/gateway.js";
+import { Subject } from "../../../src/controllers/runtime/subject.js";
+import { JOB, SCALED_JOB } from "../../../src/resources/kinds.js";
+
+const version = (resourceVersion, more) => ({
+  metadata: { name: "work", namespace: "shop", uid: "u1", generation: 1, resourceVersion, ...more },
+});
+const job = { metadata: { name: "work-1", namespace: "shop", uid: "j1" } };
+
+/** The run began with version 1. */
+function deleteJob({ live = version("1"), watched = version("1"), objection } = {}) {
+  const sent = [];
+  const client = {
+    find: async () => live,
+    async request(method, path, { body, beforeSend }) {
+      beforeSend();
+      sent.push({ method, path, body });
+      return {};
+    },
+  };
+  const telemetry = { registry: new Registry(), log: { info() {} } };
+  const term = { signal: new AbortController().signal, objection: () => objection };
+  const tools = { gateway: new Gateway(client, false, telemetry), telemetry };
+  const subject = new Subject(SCALED_JOB, version("1"), { byKey: () => watched }, { at: 0 }, term, tools);
+  return { sent, done: subject.delete("delete a Job", JOB, job) };
+}
+
+test("a delete names the UID that was seen", async () => {
+  const { sent, done } = deleteJob();
+  expect(await done).toBe(true);
+  expect(sent).toMatchObject([
+    {
+      method: "DELETE",
+      path: "/apis/batch/v1/namespaces/shop/jobs/work-1",
+      body: { preconditions: { uid: "j1" } },
+    },
+  ]);
+});
+
+test.for([
+  ["the watch is behind", { live: version("2") }],
+  ["the watch is behind", { live: null }],
+  ["the object has changed", { watched: version("2", { generation: 2 }) }],
+  ["the object has changed", { watched: version("2", { annotations: { paused: "true" } }) }],
+  ["the Lease has lapsed", { objection: "the Lease has lapsed" }],
+])("nothing is sent when %s", async ([reason, state]) => {
+  const { sent, done } = deleteJob(state);
+  await expect(done).rejects.toThrow(reason);
+  expect(sent).toEqual([]);
+});
