@@ -62,10 +62,10 @@ export async function startPostgres({ tls, hba = [], settings = {} } = {}) {
         await client.end();
       }
     },
-    /** Client connections other than this fixture's own. */
+    /** Client connections other than this fixture's own, which have no name until they have logged in. */
     async connections() {
       const [{ count }] = await postgres.sql(
-        "SELECT count(*)::int FROM pg_stat_activity WHERE backend_type = 'client backend' AND application_name <> 'lab'",
+        "SELECT count(*)::int FROM pg_stat_activity WHERE backend_type = 'client backend' AND application_name NOT IN ('lab', '')",
       );
       return count;
     },
