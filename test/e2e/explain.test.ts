@@ -1,5 +1,6 @@
 // `explain` names each broken link, and `check --cluster` each risk of a migration, on a real control plane.
 import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { API_SERVICE, startCluster } from "../lab/cluster.js";
@@ -27,6 +28,13 @@ const IDLE = {
   type: "cron",
   metadata: { timezone: "UTC", start: "0 0 29 2 *", end: "1 0 29 2 *", desiredReplicas: "1" },
 };
+
+/** Only the server loads it. */
+const PLUG_IN = `export default {
+  type: "down", parameters: {}, defaultTarget: 1,
+  prepare: () => ({ endpoint: "", query: "" }), connect() {}, close() {},
+  async read() { throw new Error("the backend is down"); },
+};`;
 
 async function run(args, kubeconfig = cluster.kubeconfig) {
   const { code, stdout, stderr } = await plimsoll([...args, "--kubeconfig", kubeconfig]);
@@ -77,7 +85,9 @@ async function developerIn(space) {
 
 beforeAll(async () => {
   cluster = await startCluster();
-  replica = await cluster.startPlimsoll();
+  replica = await cluster.startPlimsoll({
+    args: ["--scaler", join(folderWith({ "down.mjs": PLUG_IN }), "down.mjs")],
+  });
   deadBackend = prometheusTrigger({ url: `http://127.0.0.1:${await freePort()}` }, "up");
   await until("Plimsoll leads", replica.isLeader);
 });
@@ -243,6 +253,19 @@ describe.concurrent("explain stops at", () => {
     expectOutput(await explain(space, "app"), 1, /BROKEN reading trigger 0 \(prometheus\)/);
   });
 
+  test.each([
+    ["ExternalMetric", (trigger) => [externalMetric("app", trigger)]],
+    ["ScaledObject", (trigger) => [deployment("app"), scaledObject("app", [trigger])]],
+    ["ScaledJob", (trigger) => [scaledJob("app", [trigger])]],
+  ])("a plug-in's failing backend, or a type that the server lacks too, in a %s", async (kind, objects) => {
+    const space = await spaceWith("plug-in", objects({ type: "down", metadata: {} }));
+    await space.untilCondition(kind, "app", "Ready", { reason: "TriggerError" });
+    expectOutput(await explain(space, "app"), 1, /ok definition[^]*BROKEN reading .*the backend is down/);
+    await space.apply(objects({ type: "dowm", metadata: {} }));
+    await space.untilCondition(kind, "app", "Ready", { reason: /CheckFailed/ });
+    expectOutput(await explain(space, "app"), 1, /BROKEN definition[^]*did you mean "down"/);
+  });
+
   test("an HPA whose workload is at zero", async () => {
     const space = await spaceWith(
       "stuck",
@@ -272,6 +295,31 @@ describe.concurrent("explain stops at", () => {
     );
   });
 });
+
+test.each(["TriggerAuthentication", "ClusterTriggerAuthentication"])(
+  "a %s keeps the fields that only KEDA reads, for a way back",
+  async (kind) => {
+    const secret = { valueFrom: { secretKeyRef: { name: "login", key: "secret" } } };
+    const spec = {
+      hashiCorpVault: {
+        address: "https://vault.invalid",
+        secrets: [{ parameter: "a", key: "b", path: "c" }],
+      },
+      azureKeyVault: { vaultUri: "https://vault.invalid", secrets: [{ parameter: "a", name: "b" }] },
+      gcpSecretManager: { secrets: [{ parameter: "a", id: "b" }], credentials: { clientSecret: secret } },
+      awsSecretManager: { region: "eu-west-1", secrets: [{ parameter: "a", name: "b" }] },
+      oauth2: { clientId: "a", clientSecret: secret, tokenUrl: "https://login.invalid", scopes: ["b"] },
+    };
+    const space = await spaceWith("kept", {
+      apiVersion: "keda.sh/v1alpha1",
+      kind,
+      metadata: { name: "stores" },
+      spec,
+    });
+    expect((await space.get(kind, "stores")).spec).toMatchObject(spec);
+    await space.remove(kind, "stores");
+  },
+);
 
 // These change what the whole cluster shares, so they run last and in order. No KEDA runs: its Lease, webhook
 // and chart are objects of the same names and shapes.

@@ -30,15 +30,17 @@ function describeRemarks(remarks: readonly Remark[]): string[] {
 }
 
 /** The server may have plug-ins and another --cluster-object-namespace, so on those two its word wins. */
-function serverDisagrees(object: Manifest<Reported>, { path }: Remark): boolean {
-  const { status } = object;
-  const dependsOnFlags =
-    path.at(-1) === "type" || valueAt(object, [...path, "kind"]) === CLUSTER_TRIGGER_AUTHENTICATION.kind;
-  const reads =
-    status?.observedGeneration === object.metadata.generation &&
-    conditionOf(status, "Ready")?.status === "True" &&
-    !status?.triggers?.some(({ error }) => error);
-  return dependsOnFlags && reads;
+function asServerSees(object: Manifest<Reported>, found: Remark): Remark[] {
+  const { status, metadata } = object;
+  const ready = status?.observedGeneration === metadata.generation && conditionOf(status, "Ready");
+  if (!ready || !isError(found)) return [found];
+  if (found.path.at(-1) === "type")
+    return ready.reason?.endsWith("CheckFailed")
+      ? [{ ...found, path: [], message: ready.message ?? "" }]
+      : [];
+  if (valueAt(object, [...found.path, "kind"]) !== CLUSTER_TRIGGER_AUTHENTICATION.kind) return [found];
+  const complaints = [ready.message, ...(status?.triggers ?? []).map(({ error }) => error)];
+  return complaints.some((text) => text?.includes(found.message)) ? [found] : [];
 }
 
 export async function checkDefinition<Spec>(
@@ -52,7 +54,7 @@ export async function checkDefinition<Spec>(
   const permissive = { ...flags, allowPodIdentity: ["*"], allowLinkLocal: true, backendTimeout: 0 };
   const policy = await policyFrom(permissive, serverOf(walk).namespace);
   const all = await reviewObject(object, { fetch, policy, reportsAuthentications: false });
-  const remarks = all.filter((found) => !serverDisagrees(object, found));
+  const remarks = all.flatMap((found) => asServerSees(object, found));
   const isOfTarget = ({ path }: Remark): boolean => path[1] === "scaleTargetRef";
   const described = describeReference(referenceTo(kind.resource, namespace, object.metadata.name));
   const edit = `kubectl edit ${kind.resource.kind.toLowerCase()} ${object.metadata.name} -n ${namespace}`;
@@ -92,7 +94,10 @@ export async function checkDefinition<Spec>(
       : []),
     ...(Object.keys(metadata).some((key) => key.endsWith("FromEnv")) ? ["the workload's variables"] : []),
   ]);
+  const isOverruled = remarks.length < all.length;
   if (unseen.length > 0) walk.unchecked("credentials", ...unseen);
+  else if (isOverruled && sources.length > 0 && conditionOf(object.status, "Ready")?.status !== "True")
+    walk.unchecked("credentials", "only the server can follow them, and a fault shows in the reading");
   else
     walk.ok(
       "credentials",

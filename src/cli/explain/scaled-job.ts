@@ -55,8 +55,9 @@ async function checkJobs(
 /** A ScaledJob has no HPA, so the APIService is not in its chain. */
 export async function explainScaledJob(walk: Walk, object: ScaledJob): Promise<void> {
   const definition = await checkDefinition(walk, scaledJobKind, object);
-  await checkController(walk);
-  if (isOn(object, "paused"))
+  const isPaused = isOn(object, "paused");
+  await checkController(walk, object, isPaused ? undefined : definition.spec.pollingInterval * 1000);
+  if (isPaused)
     return walk.ok(
       "state",
       ...describePause(object, `${CONTROL_PREFIX}paused`, "no Job starts, and those that run go on"),

@@ -25,7 +25,7 @@ import { checkDefinition, isCurrent } from "./definition.js";
 import { checkHpa, describeValue, externalSources } from "./hpa.js";
 import { checkStoredReading, describePause, refusalOf, storedFailures } from "./polled.js";
 import { failedReading, MAY_NOT_QUERY, queryMetric } from "./reading.js";
-import { checkApiService, checkController } from "./server.js";
+import { checkApiService, checkController, seeThatItIsWatched } from "./server.js";
 import { BrokenLink, span, type Walk } from "./walk.js";
 
 interface Subject {
@@ -102,7 +102,7 @@ function checkOwnHpa(walk: Walk, { object, definition, hpa }: Subject): void {
   throw new BrokenLink(
     "HPA",
     `${hpaNameOf(definition.name, definition.spec)} does not exist`,
-    `The controller creates it within seconds. If it does not, see that --watch-namespace covers ${walk.namespace}, and read Plimsoll's log.`,
+    `The controller creates it within seconds. If it does not, ${seeThatItIsWatched(walk)}`,
   );
 }
 
@@ -128,7 +128,7 @@ export async function explainScaledObject(walk: Walk, object: ScaledObject): Pro
   checkApiService(walk);
   const definition = await checkDefinition(walk, scaledObjectKind, object);
   const replicas = await replicasOf(walk, definition.spec);
-  await checkController(walk);
+  await checkController(walk, object);
   const held = pausedReplicas(object);
   if (typeof held === "number")
     return walk.ok(

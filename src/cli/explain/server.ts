@@ -3,6 +3,7 @@ import type { Lease } from "../../kube/lease.js";
 import { API_SERVICE_NAME, LEASE } from "../../resources/kinds.js";
 import { KEDA_LEASE } from "../../resources/names.js";
 import { keyOf } from "../../resources/object.js";
+import type { ScaledJob } from "../../resources/scaled-job.js";
 import { DEFAULT_NAMESPACE } from "../policy-flags.js";
 import { FORBIDDEN } from "../user-cluster.js";
 import { BrokenLink, type Walk } from "./walk.js";
@@ -45,7 +46,33 @@ export function checkApiService(walk: Walk): void {
   walk.ok("APIService", `Plimsoll answers${through}`);
 }
 
-export async function checkController(walk: Walk): Promise<void> {
+export const seeThatItIsWatched = ({ namespace }: Walk): string =>
+  `see that --watch-namespace covers ${namespace} on a replica that leads, and read Plimsoll's log.`;
+
+/** Time for a first poll, whose backend may hang. */
+const FIRST_STATUS_MS = 60_000;
+/** An unchanged reading's time is written every ten minutes. */
+const STATUS_REFRESH_MS = 600_000 + FIRST_STATUS_MS;
+
+/** A Lease does not say which namespaces its holder watches, so only status shows that one runs this object. */
+function checkAttended(walk: Walk, { metadata, status }: ScaledJob, pollMs: number): void {
+  const ageOf = (time = ""): number => walk.cluster.now() - Date.parse(time);
+  const neglect = (evidence: string): BrokenLink =>
+    new BrokenLink(
+      "controller",
+      `no controller runs it: ${evidence}`,
+      `Ask whoever runs Plimsoll to ${seeThatItIsWatched(walk)}`,
+    );
+  if (!status?.conditions?.length && ageOf(metadata.creationTimestamp) > FIRST_STATUS_MS)
+    throw neglect(`it was created ${walk.ago(metadata.creationTimestamp)}, and has no status`);
+  // A failing trigger keeps the time of its last value.
+  const polledAt = status?.triggers?.find(({ error }) => !error)?.time;
+  if (ageOf(polledAt) > STATUS_REFRESH_MS + 2 * pollMs)
+    throw neglect(`it was last polled ${walk.ago(polledAt)}`);
+}
+
+/** `pollMs` is given for an object that is sure to be polled. */
+export async function checkController(walk: Walk, object: ScaledJob, pollMs = Infinity): Promise<void> {
   const { cluster, flags } = walk;
   const { namespace, name, isGuess } = serverOf(walk);
   const [keda, leases] = await Promise.all([cluster.kedaLease(), cluster.list<Lease>(LEASE, namespace)]);
@@ -58,6 +85,7 @@ export async function checkController(walk: Walk): Promise<void> {
     return;
   }
   if (leases === FORBIDDEN) {
+    checkAttended(walk, object, pollMs);
     walk.unchecked("controller", `you may not read Leases in namespace ${namespace}`);
     return;
   }
@@ -65,6 +93,7 @@ export async function checkController(walk: Walk): Promise<void> {
   // With --watch-namespace the name has a suffix.
   const own = leases.filter(({ metadata }) => metadata.name.startsWith(wanted));
   const held = own.find((lease) => cluster.isHeld(lease));
+  if (held || keda === FORBIDDEN) checkAttended(walk, object, pollMs);
   if (held)
     walk.ok(
       "controller",

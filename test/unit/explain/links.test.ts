@@ -1,0 +1,131 @@
+// The links whose verdict depends on an object's age or on the server's flags.
+import { describe, expect, test } from "vitest";
+import { scaledJobKind } from "../../../src/catalog/definition-kinds.js";
+import { checkDefinition } from "../../../src/cli/explain/definition.js";
+import { checkController } from "../../../src/cli/explain/server.js";
+import { Walk } from "../../../src/cli/explain/walk.js";
+import { FORBIDDEN } from "../../../src/cli/user-cluster.js";
+import { scaledJob } from "../../lab/objects.js";
+
+const NOW = Date.parse("2030-01-01T00:00:00Z");
+const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();
+const LEASE = {
+  metadata: { namespace: "plimsoll", name: "plimsoll-0a1b2c3d" },
+  spec: { holderIdentity: "a" },
+};
+
+/** The last link that `check` finds. */
+async function lastLink(check, { leases = [LEASE], keda, stored = [] }) {
+  const cluster = {
+    now: () => NOW,
+    kedaLease: async () => keda,
+    list: async () => leases,
+    isHeld: () => true,
+    fetch: async ({ kind }) => stored.find((object) => object.kind === kind),
+  };
+  const walk = new Walk(cluster, "shop", { isPlimsoll: true }, {});
+  const found = await check(walk).then(
+    () => walk.links.at(-1),
+    (error) => error.found ?? Promise.reject(error),
+  );
+  return [found.state, found.link, ...found.details, found.remedy].join(" ");
+}
+
+describe("the controller of an object without status", () => {
+  const unwatched = /^broken controller no controller runs it.* --watch-namespace covers shop/;
+  test.for([
+    ["is broken although another shard leads", {}, unwatched],
+    ["is broken for a user who may not read Leases", { leases: FORBIDDEN, keda: FORBIDDEN }, unwatched],
+    ["has time for a first poll", { age: 30 }, /^ok controller a leads/],
+    ["is well once there is one", { status: { conditions: [{ type: "Ready" }] } }, /^ok controller a leads/],
+    ["is first of all without a leader", { leases: [] }, /^broken controller no leader/],
+    ["is KEDA's while that runs", { keda: LEASE }, /^ok controller standing by/],
+  ])("%s", async ([, { age = 600, status, ...seen }, expected]) => {
+    const object = { metadata: { name: "app", creationTimestamp: ago(age) }, status };
+    expect(await lastLink((walk) => checkController(walk, object), seen)).toMatch(expected);
+  });
+});
+
+test.for([
+  [
+    "is broken once the readings stop",
+    { time: ago(3_600) },
+    30_000,
+    /^broken controller .* last polled 60 min ago/,
+  ],
+  ["allows for the pace of status writes", { time: ago(700) }, 30_000, /^ok/],
+  ["allows for a long pollingInterval", { time: ago(3_600) }, 3_600_000, /^ok/],
+  ["is not blamed for a failing trigger", { time: ago(3_600), error: "refused" }, 30_000, /^ok/],
+  ["is not blamed for a pause", { time: ago(3_600) }, undefined, /^ok/],
+])("the controller of an object with status %s", async ([, report, pollMs, expected]) => {
+  const object = {
+    metadata: { name: "app" },
+    status: { conditions: [{ type: "Ready" }], triggers: [report] },
+  };
+  expect(await lastLink((walk) => checkController(walk, object, pollMs), {})).toMatch(expected);
+});
+
+describe("the server's word", () => {
+  const authenticationRef = { kind: "ClusterTriggerAuthentication", name: "db" };
+  const plugIn = { type: "nginx", metadata: {} };
+  const shared = {
+    type: "postgresql",
+    metadata: { query: "select 1", targetQueryValue: "1" },
+    authenticationRef,
+  };
+  const secretTargetRef = [{ parameter: "connection", name: "db", key: "url" }];
+  const stored = [
+    {
+      apiVersion: "keda.sh/v1alpha1",
+      kind: authenticationRef.kind,
+      metadata: { name: "db" },
+      spec: { secretTargetRef },
+    },
+  ];
+  const says = (reason, message, observedGeneration = 2) => ({
+    observedGeneration,
+    conditions: [{ type: "Ready", status: "False", reason, message }],
+  });
+  const down = says("TriggerError", "ECONNREFUSED");
+
+  test.for([
+    ["clears a plug-in whose backend is down", plugIn, down, /^ok credentials/],
+    [
+      "leaves its credentials to the reading",
+      { ...plugIn, authenticationRef },
+      down,
+      /^unchecked credentials/,
+    ],
+    [
+      "names a plug-in's invalid parameter",
+      plugIn,
+      says("ScaledJobCheckFailed", "url is required"),
+      /^broken definition .* used url is required Correct/,
+    ],
+    [
+      "does not count from before an edit",
+      plugIn,
+      says("TriggerError", "", 1),
+      /^broken definition .*"nginx" is not supported/,
+    ],
+    ["clears a Secret that it finds in another namespace", shared, down, /^unchecked credentials/],
+    [
+      "confirms a Secret that it lacks too",
+      shared,
+      says(
+        "TriggerError",
+        "trigger 0 (postgresql): ClusterTriggerAuthentication db: Secret plimsoll/db does not exist",
+      ),
+      /^broken credentials/,
+    ],
+  ])("%s", async ([, trigger, status, expected]) => {
+    const object = {
+      ...scaledJob("app", [trigger]),
+      metadata: { namespace: "shop", name: "app", generation: 2 },
+      status,
+    };
+    expect(await lastLink((walk) => checkDefinition(walk, scaledJobKind, object), { stored })).toMatch(
+      expected,
+    );
+  });
+});
