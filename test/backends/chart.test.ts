@@ -1,23 +1,16 @@
 // The chart as the real Helm renders it, beside the manifests as the real kustomize does.
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { parseManifests, run, shippedManifests } from "../lab/cluster.js";
+import { folderWith } from "../lab/command.js";
 import { scratchFolder } from "../lab/processes.js";
 
-async function render(values = {}, namespace = "plimsoll") {
+async function render(values = {}, namespace = "plimsoll", chart = "apiservice/chart") {
   const file = join(scratchFolder("values"), "values.json");
   writeFileSync(file, JSON.stringify(values));
-  const { stdout } = await run("helm", [
-    "template",
-    "plimsoll",
-    "apiservice/chart",
-    "-n",
-    namespace,
-    "-f",
-    file,
-  ]);
+  const { stdout } = await run("helm", ["template", "plimsoll", chart, "-n", namespace, "-f", file]);
   return byName(parseManifests(stdout));
 }
 
@@ -34,6 +27,8 @@ const named = (objects, pattern) =>
     .filter((name) => pattern.test(name))
     .sort();
 const API_SERVICE = "APIService/v1beta1.external.metrics.k8s.io";
+const PEM = "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n";
+const nested = (path, value) => path.split(".").reduceRight((inner, key) => ({ [key]: inner }), value);
 
 test("by default the chart installs what kustomize does, but for the namespace", async () => {
   const [chart, manifests] = [await render(), byName(await shippedManifests())];
@@ -115,13 +110,13 @@ test("beside KEDA, the APIService and its CRDs can be left out", async () => {
 test("the remaining values reach their objects", async () => {
   const annotations = { "eks.amazonaws.com/role-arn": "arn:aws:iam::123456789012:role/plimsoll" };
   const objects = await render({
-    image: { repository: "team/plimsoll", tag: 20260101, pullSecrets: ["pull"] },
+    image: { repository: "registry:5000/plimsoll", tag: "1.0", pullSecrets: ["pull"] },
     serviceAccount: { annotations },
     allowPodIdentity: ["*"],
     hostNetwork: true,
     ports: { https: 9443, metrics: 9080 },
-    tls: { secretName: "mine", caBundle: "PEM" },
-    forward: { to: "https://adapter.monitoring.svc", caBundle: "one\ntwo\n", tokenFile: "" },
+    tls: { secretName: "mine", caBundle: PEM },
+    forward: { to: "https://adapter.monitoring.svc", caBundle: PEM, tokenFile: "" },
     serviceMonitor: { enabled: true, labels: { release: "prometheus" } },
     podSecurityContext: { runAsUser: null },
     extraArgs: ["--auth-outage-grace=10m"],
@@ -137,7 +132,7 @@ test("the remaining values reach their objects", async () => {
   });
   expect(podOf(objects).securityContext).not.toHaveProperty("runAsUser");
   expect(podOf(objects).containers[0]).toMatchObject({
-    image: "team/plimsoll:20260101",
+    image: "registry:5000/plimsoll:1.0",
     ports: [{ containerPort: 9443 }, { containerPort: 9080 }],
     env: [{ name: "PLIMSOLL_NAMESPACE" }, { name: "TZ" }],
     volumeMounts: [{ name: "scalers" }, { name: "tls" }, { name: "forward" }],
@@ -154,10 +149,10 @@ test("the remaining values reach their objects", async () => {
     ],
   });
   expect(objects["ServiceAccount/plimsoll/plimsoll"].metadata.annotations).toEqual(annotations);
-  expect(objects["ConfigMap/plimsoll/plimsoll-forward-ca"].data).toEqual({ "ca.crt": "one\ntwo\n" });
+  expect(objects["ConfigMap/plimsoll/plimsoll-forward-ca"].data).toEqual({ "ca.crt": PEM });
   expect(objects["ClusterRole/plimsoll-forward"].rules[0].apiGroups).toEqual(["external.metrics.k8s.io"]);
   expect(objects["ServiceMonitor/plimsoll/plimsoll"].metadata.labels.release).toBe("prometheus");
-  expect(objects[API_SERVICE].spec.caBundle).toBe(btoa("PEM"));
+  expect(objects[API_SERVICE].spec.caBundle).toBe(btoa(PEM));
 });
 
 test.each([
@@ -168,9 +163,122 @@ test.each([
   ["a Secret without its CA", { tls: { secretName: "mine" } }, /needs tls.caBundle/],
   [
     "two sources of certificates",
-    { tls: { secretName: "a", caBundle: "b", certManager: { enabled: true } } },
+    { tls: { secretName: "a", caBundle: PEM, certManager: { enabled: true } } },
     /not both/,
+  ],
+  ["a number as the tag", { image: { tag: 1 } }, /image.tag must be text/],
+  ["0 as the tag", { image: { tag: 0 } }, /image.tag must be text/],
+  ["a tag in the repository", { image: { repository: "team/plimsoll:1" } }, /use image.tag/],
+  ["the Service's metrics port", { service: { port: 8080 } }, /service.port must not be 8080/],
+  ["one port for two servers", { ports: { https: 8080 } }, /must differ/],
+  ["the selector's label on pods", { podLabels: { "app.kubernetes.io/name": "x" } }, /podLabels must not/],
+  [
+    "the chart's label on the ServiceMonitor",
+    { serviceMonitor: { labels: { "app.kubernetes.io/name": "x" } } },
+    /serviceMonitor.labels must not/,
+  ],
+  [
+    "a second volume named tls",
+    { tls: { certManager: { enabled: true } }, extraVolumes: [{ name: "tls" }] },
+    /named tls/,
+  ],
+  [
+    "an issuer without a name",
+    nested("tls.certManager", { enabled: true, issuerRef: { kind: "Issuer" } }),
+    /issuerRef needs a name/,
+  ],
+  ["a CA in base64", { tls: { secretName: "a", caBundle: btoa(PEM) } }, /tls.caBundle must be PEM/],
+  [
+    "an adapter's CA in base64",
+    { forward: { to: "https://a", caBundle: btoa(PEM) } },
+    /forward.caBundle must be PEM/,
   ],
 ])("refuses %s", async (_, values, message) => {
   await expect(render(values)).rejects.toThrow(message);
+});
+
+// Helm deletes a key that is null, and with it the default.
+const REQUIRED =
+  `image image.repository image.pullPolicy replicas controllers dryRun logLevel crds crds.plimsoll
+  crds.keda apiService apiService.enabled serviceAccount tls tls.certManager tls.certManager.enabled forward
+  forward.tokenFile hostNetwork ports ports.https ports.metrics service service.port serviceMonitor
+  serviceMonitor.enabled serviceMonitor.interval podDisruptionBudget podDisruptionBudget.enabled`.split(
+    /\s+/,
+  );
+
+test.each(REQUIRED)("refuses a null %s", async (path) => {
+  await expect(render(nested(path, null))).rejects.toThrow(
+    new RegExp(`missing property '${path.split(".").at(-1)}'`),
+  );
+});
+
+/** The default values, with each one that is not required replaced. */
+function withOptional(
+  replace,
+  values = parse(readFileSync("apiservice/chart/values.yaml", "utf8")),
+  prefix = "",
+) {
+  return Object.fromEntries(
+    Object.entries(values).map(([key, value]) => {
+      if (!REQUIRED.includes(prefix + key)) return [key, replace(value)];
+      return [key, typeof value === "object" ? withOptional(replace, value, `${prefix}${key}.`) : value];
+    }),
+  );
+}
+
+function parentChart() {
+  const dependencies = [{ name: "plimsoll", version: "*", condition: "plimsoll.enabled" }];
+  const folder = folderWith({
+    "Chart.yaml": { apiVersion: "v2", name: "parent", version: "1.0.0", dependencies },
+  });
+  cpSync("apiservice/chart", join(folder, "charts/plimsoll"), { recursive: true });
+  return folder;
+}
+
+test.each([false, true])("any other null means empty, with cert-manager %s", async (enabled) => {
+  const values = withOptional((value) => (Object.keys(value).length > 0 ? value : null));
+  values.tls.certManager.enabled = values.serviceMonitor.enabled = enabled;
+  const expected = await render({ tls: { certManager: { enabled } }, serviceMonitor: { enabled } });
+  expect(await render(values)).toEqual(expected);
+  expect(await render({ plimsoll: values }, "plimsoll", parentChart())).toEqual(expected);
+});
+
+test("null removes a map that has a default", async () => {
+  const pod = podOf(await render(withOptional(() => null)));
+  for (const field of [pod.nodeSelector, pod.securityContext, pod.containers[0].resources])
+    expect(field).toBeUndefined();
+});
+
+test("a parent chart can turn it off with enabled", async () => {
+  const within = (enabled) => render({ plimsoll: { enabled } }, "plimsoll", parentChart());
+  expect(await within(false)).toEqual({});
+  expect(await within(true)).toEqual(await render());
+});
+
+test("the shipped pods are restricted, and their namespace enforces that", async () => {
+  const objects = byName(await shippedManifests());
+  expect(objects["Namespace/plimsoll"].metadata.labels["pod-security.kubernetes.io/enforce"]).toBe(
+    "restricted",
+  );
+  const pod = podOf(objects);
+  expect(pod.securityContext).toMatchObject({
+    runAsNonRoot: true,
+    runAsUser: 1000,
+    seccompProfile: { type: "RuntimeDefault" },
+  });
+  expect(pod.containers.map(({ securityContext }) => securityContext)).toEqual([
+    { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
+  ]);
+  expect(JSON.stringify(pod)).not.toMatch(/"(host(Network|PID|IPC|Path|Port)|initContainers)"/);
+});
+
+test("the shipped disruption budget keeps one of the two replicas, and lets a broken one go", async () => {
+  const objects = byName(await shippedManifests());
+  const { replicas, template } = objects["Deployment/plimsoll/plimsoll"].spec;
+  expect(replicas).toBe(2);
+  expect(objects["PodDisruptionBudget/plimsoll/plimsoll"].spec).toEqual({
+    maxUnavailable: 1,
+    unhealthyPodEvictionPolicy: "AlwaysAllow",
+    selector: { matchLabels: template.metadata.labels },
+  });
 });

@@ -12,16 +12,13 @@ labels:
 
 {{/* The Secret with a mounted certificate, or nothing when Plimsoll makes its own. */}}
 {{- define "plimsoll.tlsSecret" -}}
-{{- if and .Values.tls.certManager.enabled .Values.tls.secretName }}
-{{- fail "set tls.certManager.enabled or tls.secretName, not both" }}
-{{- end }}
-{{- ternary "plimsoll-tls" .Values.tls.secretName .Values.tls.certManager.enabled }}
+{{- ternary "plimsoll-tls" (.Values.tls.secretName | default "") .Values.tls.certManager.enabled }}
 {{- end }}
 
 {{- define "plimsoll.image" -}}
 {{- with .Values.image }}
 {{- if .digest }}{{ .repository }}@{{ .digest }}
-{{- else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion | toJson | trimAll "\"" }}
+{{- else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,5 @@
-{{- $volumes := .Values.extraVolumes }}
-{{- $mounts := .Values.extraVolumeMounts }}
+{{- $volumes := .Values.extraVolumes | default list }}
+{{- $mounts := .Values.extraVolumeMounts | default list }}
 {{- with include "plimsoll.tlsSecret" . }}
 {{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" .)) }}
 {{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/etc/plimsoll/tls" "readOnly" true) }}
@@ -95,8 +95,10 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
+          {{- with .Values.resources }}
           resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
