@@ -1,5 +1,9 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { triggerStatus } from "../../../src/controllers/trigger-status.js";
+import { scaledObjectKind } from "../../../src/catalog/definition-kinds.js";
+import { outcomeOf } from "../../../src/readings/outcome.js";
 import { toValues } from "../../../src/readings/reading.js";
+import { defineScaler } from "../../../scalers/contract/index.js";
 import { SCALED_OBJECT } from "../../../src/resources/kinds.js";
 import { parseSelector } from "../../../src/resources/selector.js";
 import { credentials, externalMetric, scaledObject } from "../../lab/objects.js";
@@ -80,6 +84,59 @@ test("useCachedMetrics serves a reading for pollingInterval, and otherwise it la
   const [live, cached] = [await timeOf("s0-echo"), await timeOf("s1-echo")];
   await vi.advanceTimersByTimeAsync(50_000);
   expect([(await timeOf("s0-echo")) - live, (await timeOf("s1-echo")) - cached]).toEqual([50_000, 0]);
+});
+
+/** Serves objects whose trigger type is `scripted`, in simulated time. */
+function scripted(object, read) {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const scaler = defineScaler({
+    type: "scripted",
+    parameters: {},
+    defaultTarget: 1,
+    prepare: () => ({ endpoint: "", query: "" }),
+    connect: () => undefined,
+    read: async () => read(),
+    close() {},
+  });
+  return servedFrom([object], { scalers: new Map([[scaler.type, scaler]]) });
+}
+
+describe("an ExternalMetric whose backend fails after one read", () => {
+  test.for([
+    [{}, 5],
+    [{ maxAge: "1m" }, 60],
+    [{ staleOnError: "30s" }, 35],
+    [{ maxAge: "1m", staleOnError: "30s" }, 90],
+  ])("with %j is served for %d s", async ([settings, seconds]) => {
+    const read = vi
+      .fn()
+      .mockResolvedValueOnce({ samples: [{ value: 7 }] })
+      .mockRejectedValue(new Error("down"));
+    const { ask } = scripted(externalMetric("m", { type: "scripted", ...settings }), read);
+    expect(await ask("m")).toEqual([7]);
+    await vi.advanceTimersByTimeAsync(seconds * 1000 - 100);
+    expect(await ask("m")).toEqual([7]);
+    // Only staleOnError asks the backend first.
+    expect(read.mock.calls.length > 1).toBe("staleOnError" in settings);
+    await vi.advanceTimersByTimeAsync(200);
+    await expect(ask("m")).rejects.toThrow("down");
+  });
+});
+
+test.for([
+  [{ samples: [{ value: 2 }] }, "2", undefined],
+  [{ samples: [{ value: 0 }], noData: true }, "0", "no data"],
+  [{ samples: [{ value: -3 }] }, "0", "a negative value is served as 0"],
+  [{ samples: [{ value: 4e16 }] }, "1000000000000000", "the value is capped at 1e15"],
+  [{ samples: [{ value: -1 }], noData: true }, "0", "no data; a negative value is served as 0"],
+])("status reports %j as %s, with the note %s", async ([measurement, value, note]) => {
+  const { catalog, cache } = scripted(scaledObject("app", [{ type: "scripted" }]), () => measurement);
+  const { triggers } = await catalog.find(scaledObjectKind, "default", "app");
+  const outcome = await outcomeOf(triggers[0], (binding) => cache.poll(binding, { arrivedAfter: -Infinity }));
+  expect(triggerStatus([outcome], { triggers: [{ metric: "s0-scripted", note: "old" }] }).triggers).toEqual([
+    { metric: "s0-scripted", value, note, time: expect.any(String) },
+  ]);
 });
 
 describe("fallback", () => {

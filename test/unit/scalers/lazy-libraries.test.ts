@@ -1,0 +1,35 @@
+import { expect, test, vi } from "vitest";
+import { scratchFolder } from "../../lab/processes.js";
+
+const built = vi.hoisted(() => ({}));
+vi.mock("esbuild", async (importOriginal) => {
+  const { build } = await importOriginal();
+  return {
+    build: async (options) => Object.assign(built, await build({ ...options, metafile: true, write: false })),
+  };
+});
+
+const LIBRARIES = ["pg/", "@aws-sdk/", "@azure/", "amqplib/", "@grpc/", "@redis/"];
+
+test("no command loads a scaler's library before its first use", { timeout: 90_000 }, async () => {
+  // The build empties this folder, which is dist by default.
+  process.argv[2] = scratchFolder("lazy");
+  await import("../../../esbuild.config.js");
+  const { outputs } = built.metafile;
+  const librariesIn = (chunks) => {
+    const inputs = [...chunks].flatMap((chunk) => Object.keys(outputs[chunk].inputs));
+    return LIBRARIES.filter((name) => inputs.some((path) => path.includes(`node_modules/${name}`)));
+  };
+
+  // The entry itself loads each command with `import()`, so those chunks count as entries too.
+  const reached = new Set(
+    Object.keys(outputs).filter((chunk) => outputs[chunk].entryPoint?.startsWith("src/")),
+  );
+  for (const chunk of reached)
+    for (const { path, kind, external } of outputs[chunk].imports)
+      if (kind !== "dynamic-import" && !external) reached.add(path);
+
+  expect([...reached].some((chunk) => "scalers/index.ts" in outputs[chunk].inputs)).toBe(true);
+  expect(librariesIn(Object.keys(outputs))).toEqual(LIBRARIES);
+  expect(librariesIn(reached)).toEqual([]);
+});
