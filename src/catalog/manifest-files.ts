@@ -3,7 +3,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join, normalize } from "node:path";
 import { messageOf } from "../../scalers/contract/index.js";
-import { type Manifests, parseManifests } from "./manifest-text.js";
+import { KUSTOMIZATION_FILE, type Manifests, parseManifests } from "./manifest-text.js";
 
 export const STANDARD_INPUT = "-";
 const MAX_FILE_MIB = 16;
@@ -23,7 +23,7 @@ async function filesIn(folder: string, visited: Set<string>): Promise<string[]> 
       () => false,
     );
     if (isFolder) files.push(...(await filesIn(path, visited)));
-    else if (MANIFEST_NAME.test(name)) files.push(path);
+    else if (MANIFEST_NAME.test(name) || KUSTOMIZATION_FILE.test(name)) files.push(path);
   }
   return files;
 }
@@ -63,11 +63,16 @@ export async function readManifestFiles(files: readonly string[]): Promise<Manif
     try {
       parts.push(parseManifests(await readText(path), file));
     } catch (error) {
-      parts.push({ objects: [], problems: [{ file, message: `cannot read the file: ${messageOf(error)}` }] });
+      parts.push({
+        objects: [],
+        operations: [],
+        problems: [{ file, message: `cannot read the file: ${messageOf(error)}` }],
+      });
     }
   }
   return {
     objects: parts.flatMap(({ objects }) => objects),
+    operations: parts.flatMap(({ operations }) => operations),
     problems: parts.flatMap(({ problems }) => problems),
   };
 }

@@ -5,7 +5,8 @@ import { unknownFields } from "../resources/json-schema.js";
 import { EXTERNAL_METRIC, groupOf } from "../resources/kinds.js";
 import type { KubeObject } from "../resources/object.js";
 import type { FieldPath, Finding, Resource } from "../resources/validation.js";
-import { type FileObject, isRecord } from "./manifest-text.js";
+import type { FileObject } from "./manifest-text.js";
+import { isRecord } from "./manifest-values.js";
 
 const OUR_GROUPS = customResources.map(({ apiVersion }) => groupOf(apiVersion));
 const OUR_KINDS = customResources.map(({ kind }) => kind);

@@ -4,7 +4,6 @@ import {
   type Document,
   isCollection,
   isMap,
-  isPair,
   isScalar,
   isSeq,
   LineCounter,
@@ -13,16 +12,31 @@ import {
   visit,
 } from "yaml";
 import { messageOf } from "../../scalers/contract/index.js";
+import { groupOf } from "../resources/kinds.js";
 import type { Manifest } from "../resources/object.js";
-import type { FieldPath } from "../resources/validation.js";
+import type { FieldPath, Finding } from "../resources/validation.js";
+import { ambiguitiesIn, settleScalars } from "./manifest-scalars.js";
+import {
+  claimsToBeOurs,
+  isRecord,
+  keyInAnyCase,
+  objectsIn,
+  OUR_API_VERSION,
+  withoutNulls,
+  wrappedIn,
+} from "./manifest-values.js";
 
 export interface FileObject {
   object: Manifest & { apiVersion: string; kind: string };
+  /** With its nulls, each of which deletes a field if this is a patch. */
+  written: Record<string, unknown>;
   file: string;
   /** The line of a field, or of the nearest enclosing one that exists. */
   lineOf(path?: FieldPath): number;
   /** The fields that were written as numbers or booleans, and were read as text. */
   unquoted: (path: FieldPath) => boolean;
+  /** The keys and the text that kubectl would read as something else. */
+  ambiguities: () => Finding[];
 }
 
 export interface FileProblem {
@@ -35,44 +49,23 @@ export interface FileProblem {
 
 export interface Manifests {
   objects: FileObject[];
+  /** The entries of JSON patches. */
+  operations: Pick<FileObject, "file" | "written">[];
   problems: FileProblem[];
 }
 
 export const describeProblem = ({ file, line, message }: FileProblem): string =>
   `${file}${line === undefined ? "" : `:${line}`}: ${message}`;
 
-export const KUSTOMIZATION = { apiVersion: "kustomize.config.k8s.io/v1beta1", kind: "Kustomization" };
+const KUSTOMIZATION = { apiVersion: "kustomize.config.k8s.io/v1beta1", kind: "Kustomization" };
+export const KUSTOMIZATION_FILE = /^(kustomization\.ya?ml|Kustomization)$/;
+
+export const isKustomization = ({ apiVersion }: FileObject["object"]): boolean =>
+  groupOf(apiVersion) === groupOf(KUSTOMIZATION.apiVersion);
+
+export const IS_WRAPPED =
+  "this object is inside another and is not read; render it first, for example with oc process";
 export const IS_TEMPLATE = "this is a template and not YAML; render it first, for example with helm template";
-
-const TEXT_MAPS = new Set([
-  "metadata",
-  "data",
-  "stringData",
-  "labels",
-  "annotations",
-  "env",
-  "scalingModifiers",
-]);
-const TEXT_FIELDS = new Set(["name", "key", "parameter"]);
-
-/** Keeps `0123` and `1.10` as typed wherever Kubernetes wants text, and drops keys that have no value. */
-function keepTextAsTyped(document: Document, retyped: WeakSet<object>): void {
-  visit(document, {
-    Pair(_, { key, value }, ancestors) {
-      if (value === null || (isScalar(value) && value.value === null)) return visit.REMOVE;
-      if (!isScalar(key) || !isScalar(value) || typeof value.value === "string") return undefined;
-      // An alias may use the same value where a number is wanted.
-      if (value.anchor) return undefined;
-      const parent = ancestors.findLast(isPair)?.key;
-      const inTextMap = isScalar(parent) && TEXT_MAPS.has(String(parent.value)) && key.value !== "generation";
-      if (inTextMap || TEXT_FIELDS.has(String(key.value))) {
-        value.value = value.source;
-        retyped.add(value);
-      }
-      return undefined;
-    },
-  });
-}
 
 /** The deepest node on the path, and the key that leads to it. */
 function descend(root: unknown, path: FieldPath): { node: unknown; marker: unknown } {
@@ -86,20 +79,6 @@ function descend(root: unknown, path: FieldPath): { node: unknown; marker: unkno
     [node, marker] = [next, pair?.key ?? next];
   }
   return { node, marker };
-}
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-/** Each object in a document with its path there, looking inside a `List` or a bare array. */
-function* objectsIn(value: unknown, path: FieldPath): Generator<[Record<string, unknown>, FieldPath]> {
-  if (Array.isArray(value)) {
-    for (const [index, item] of value.entries()) yield* objectsIn(item, [...path, index]);
-  } else if (isRecord(value)) {
-    if (String(value.kind).endsWith("List") && Array.isArray(value.items))
-      yield* objectsIn(value.items, [...path, "items"]);
-    else yield [value, path];
-  }
 }
 
 function findNode(document: Document, fits: (node: Node, isKey: boolean) => boolean): Node | undefined {
@@ -123,10 +102,17 @@ const hasHardSpace = (node: Node): boolean =>
 // What follows a colon in the parser's messages is quoted from the file, and may be a secret.
 const notYaml = (error: unknown): string => `not valid YAML: ${messageOf(error).replace(/: .*/s, "")}`;
 
+function describeMissing(value: Record<string, unknown>): string {
+  const field =
+    typeof value.apiVersion === "string" || typeof value.kind !== "string" ? "kind" : "apiVersion";
+  const typed = keyInAnyCase(value, field) ?? field;
+  return `${field} is missing${typed === field ? "" : `; write "${typed}" as "${field}"`}`;
+}
+
 function readDocument(
   document: Document.Parsed,
   { file, text, lineAt }: { file: string; text: string; lineAt: (offset?: number) => number },
-  { objects, problems }: Manifests,
+  { objects, operations, problems }: Manifests,
 ): void {
   const refuse = (line: number, message: string): void => void problems.push({ file, line, message, text });
   const [error] = document.errors;
@@ -139,12 +125,13 @@ function readDocument(
     return refuse(lineAt(spaced.range?.[0]), "a no-break space (U+00A0) is not a space in YAML; retype it");
   if (error) return refuse(lineAt(error.pos[0]), notYaml(error));
 
-  const retyped = new WeakSet<object>();
+  const mayHoldOurs = OUR_API_VERSION.test(text);
   // kustomize lets its own file leave both out.
-  const implied = /^kustomization\.ya?ml$/.test(basename(file)) ? KUSTOMIZATION : undefined;
+  const implied = KUSTOMIZATION_FILE.test(basename(file)) ? KUSTOMIZATION : undefined;
   try {
-    keepTextAsTyped(document, retyped);
-    for (const [value, base] of objectsIn(document.toJS({ maxAliasCount: 10_000 }), [])) {
+    const keptAsText = settleScalars(document);
+    for (const [written, base] of objectsIn(document.toJS({ maxAliasCount: 10_000 }))) {
+      const value = withoutNulls(written);
       const at = (path: FieldPath): ReturnType<typeof descend> =>
         descend(document.contents, [...base, ...path]);
       const lineOf = (path: FieldPath = []): number => lineAt((at(path).marker as Node | null)?.range?.[0]);
@@ -153,13 +140,19 @@ function readDocument(
         const object = { ...value, apiVersion, kind, metadata: isRecord(metadata) ? metadata : {} };
         objects.push({
           object: object as unknown as FileObject["object"],
+          written,
           file,
           lineOf,
-          unquoted: (path) => retyped.has(at(path).node as object),
+          unquoted: (path) => keptAsText.has(at(path).node),
+          ambiguities: () => ambiguitiesIn(at([]).node, keptAsText),
         });
-      } else if (isRecord(metadata) && (kind ?? apiVersion ?? value.spec) !== undefined) {
-        refuse(lineOf(), `${typeof kind === "string" ? "apiVersion" : "kind"} is missing`);
-      }
+      } else if (
+        claimsToBeOurs(value) ||
+        (isRecord(metadata) && (kind ?? apiVersion ?? value.spec) !== undefined)
+      ) {
+        refuse(lineOf(), describeMissing(value));
+      } else if ("op" in value) operations.push({ file, written });
+      if (mayHoldOurs) for (const path of wrappedIn(value)) refuse(lineOf(path), IS_WRAPPED);
     }
   } catch (failure) {
     refuse(firstLine, notYaml(failure));
@@ -169,7 +162,7 @@ function readDocument(
 export function parseManifests(saved: string, file: string): Manifests {
   // Files that were joined each bring their byte order mark, and the parser takes a lone CR for text.
   const content = saved.replace(/^\uFEFF/gm, "").replace(/\r\n?/g, "\n");
-  const result: Manifests = { objects: [], problems: [] };
+  const result: Manifests = { objects: [], operations: [], problems: [] };
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   // Without prettyErrors a message never quotes the line, which may hold a secret.

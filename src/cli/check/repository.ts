@@ -2,18 +2,32 @@
 import { dirname } from "node:path";
 import { didYouMean } from "../../../scalers/contract/spelling.js";
 import { resourceOf } from "../../catalog/manifest-shape.js";
-import { type FileObject, isRecord } from "../../catalog/manifest-text.js";
-import { describeReference, type Fetch, type Reference, referenceKey } from "../../catalog/source.js";
+import type { FileObject, Manifests } from "../../catalog/manifest-text.js";
+import { isRecord } from "../../catalog/manifest-values.js";
+import {
+  describeReference,
+  type Fetch,
+  type Reference,
+  referenceKey,
+  referenceTo,
+} from "../../catalog/source.js";
 import { targetKey } from "../../controllers/scaled-object/admission.js";
 import { CONFIG_MAP, groupOf, SECRET } from "../../resources/kinds.js";
 import type { KubeObject } from "../../resources/object.js";
 import { holdsPlaceholder, Unseen, valueAt } from "./findings.js";
-import { aimsAt, Kustomizations } from "./kustomize.js";
+import { type Edit, Kustomizations } from "./kustomize.js";
 
 export interface Item extends FileObject {
   /** Absent if nothing says where the object goes. */
   namespace?: string;
   isPatch: boolean;
+}
+
+/** A patch's base, the patches of the layers in between, and those of its own kustomization. */
+interface Stack {
+  base?: Item;
+  lower: Item[];
+  own: Item[];
 }
 
 const isClusterScoped = (item: FileObject): boolean => resourceOf(item.object)?.namespaced === false;
@@ -66,8 +80,8 @@ const placesAbove = (path: string): string[] => [
 ];
 
 /** Thousands of overlays may repeat a name, so no look-up walks all of them. */
-function indexed(items: readonly Item[], keysOf: (item: Item) => string[]): (key: string) => Item[] {
-  const groups = new Map<string, Item[]>();
+function indexed<Key>(items: readonly Item[], keysOf: (item: Item) => Key[]): (key: Key) => Item[] {
+  const groups = new Map<Key, Item[]>();
   for (const item of items)
     for (const key of keysOf(item))
       groups
@@ -79,23 +93,24 @@ function indexed(items: readonly Item[], keysOf: (item: Item) => string[]): (key
 
 export class Repository {
   readonly items: Item[];
-  readonly #kustomizations: Kustomizations;
+  readonly kustomizations: Kustomizations;
   readonly #byKind;
   readonly #byTarget;
   readonly #byPlace;
-  readonly #patches;
+  readonly #patchesByFile;
+  readonly #patchesByBase;
   readonly #absences = new Map<string, string>();
 
-  constructor(objects: readonly FileObject[], defaultNamespace: string | undefined) {
-    this.#kustomizations = new Kustomizations(objects);
-    this.items = objects.map((found) => ({
+  constructor(manifests: Manifests, defaultNamespace: string | undefined) {
+    this.kustomizations = new Kustomizations(manifests);
+    this.items = manifests.objects.map((found) => ({
       ...found,
       namespace: isClusterScoped(found)
         ? undefined
-        : (this.#kustomizations.namespaceOf(found.file) ??
+        : (this.kustomizations.namespaceOf(found.file) ??
           found.object.metadata.namespace ??
           defaultNamespace),
-      isPatch: this.#kustomizations.isPatch(found),
+      isPatch: this.kustomizations.listersOf(found.file).length > 0 || "$patch" in found.object,
     }));
     const whole = this.items.filter(({ isPatch }) => !isPatch);
     const named = ({ object }: Item): string => nameKey(object.kind, object.metadata.name);
@@ -104,9 +119,10 @@ export class Repository {
     this.#byPlace = indexed(whole, (item) =>
       [...placesAbove(item.file), ""].map((place) => `${named(item)} ${place}`),
     );
-    this.#patches = indexed(
-      this.items.filter(({ isPatch }) => isPatch),
-      (item) => [named(item)],
+    const patches = this.items.filter(({ isPatch }) => isPatch);
+    this.#patchesByFile = indexed(patches, ({ file }) => [file]);
+    this.#patchesByBase = indexed(patches, (patch) =>
+      this.foldersOf(patch).flatMap((folder) => this.#baseOf(patch, folder) ?? []),
     );
   }
 
@@ -140,15 +156,49 @@ export class Repository {
     return undefined;
   }
 
-  /** Whether a patch may change the object; with `word`, only a patch that could hold that word. */
-  isPatched({ object, namespace }: Item, word = ""): boolean {
-    const holdsWord = (patch: Item): boolean =>
-      mayShareNamespace(patch.namespace, namespace) && JSON.stringify(patch.object).includes(word);
+  /** The folders of the kustomizations that apply a patch. */
+  foldersOf({ file }: Item): string[] {
+    const folders = this.kustomizations.listersOf(file);
+    return folders.length > 0 ? folders : [dirname(file)];
+  }
+
+  /** Among what the kustomization includes, or else the nearest of that name. */
+  #baseOf({ object, file }: Item, folder: string): Item | undefined {
+    const { name, namespace } = object.metadata;
+    // kustomize matches before it sets the overlay's namespace, and by any namespace that the base has had.
+    const included = [...this.kustomizations.layersUnder(folder)]
+      .flatMap((layer) => this.named(referenceTo(object, undefined, name), layer))
+      .filter((item) => this.kustomizations.includes(folder, item.file));
     return (
-      this.#patches(nameKey(object.kind, object.metadata.name)).some(holdsWord) ||
-      this.#kustomizations.aimed.some(
-        (patch) => aimsAt(patch, object) && (patch.text?.includes(word) ?? true),
-      )
+      included.find((item) => [item.namespace, item.object.metadata.namespace].includes(namespace)) ??
+      included[0] ??
+      this.nearest(referenceTo(object, namespace, name), file)
+    );
+  }
+
+  stackOf(patch: Item, folder: string): Stack {
+    const base = this.#baseOf(patch, folder);
+    const nameOf = ({ object }: Item): string => nameKey(object.kind, object.metadata.name);
+    const listedIn = (layer: string): Item[] =>
+      this.kustomizations
+        .patchFilesOf(layer)
+        .flatMap(this.#patchesByFile)
+        .filter((other) => nameOf(other) === nameOf(patch) && this.#baseOf(other, folder) === base);
+    const own = listedIn(folder);
+    const lower = [...this.kustomizations.layersUnder(folder)].flatMap(listedIn);
+    return { base, lower, own: own.includes(patch) ? own : [patch] };
+  }
+
+  /** The patch files that are merged into the object. */
+  patchesOf(item: Item): Item[] {
+    return this.#patchesByBase(item);
+  }
+
+  /** What else may change the object, and is not applied. */
+  editsOf(item: Item): Edit[] {
+    const merged = new Set(this.patchesOf(item).map(({ file }) => file));
+    return this.kustomizations.edits.filter(
+      (edit) => !merged.has(edit.patchFile ?? "") && this.kustomizations.mayReach(edit, item),
     );
   }
 
@@ -185,7 +235,8 @@ export class Repository {
         (this.named(reference).length === 1 &&
           (isClusterScoped(found) ||
             (found.namespace !== undefined && found.namespace === reference.namespace)));
-      if (this.isPatched(found)) onDoubt(`a patch may change ${placeOf(found)}`);
+      if (this.patchesOf(found).length > 0 || this.editsOf(found).length > 0)
+        onDoubt(`a patch may change ${placeOf(found)}`);
       else if (!isSure) onDoubt(`if ${placeOf(found)} is the ${found.object.kind} meant`);
       return Promise.resolve(withHiddenValues(found.object) as T);
     };

@@ -15,7 +15,8 @@ import type { KubeObject, Manifest } from "../../resources/object.js";
 import { annotationProblem } from "../../resources/scaled-object.js";
 import { type AuthenticationSpec, triggerAuthentications } from "../../resources/trigger-authentication.js";
 import { isResourceTrigger } from "../../resources/trigger.js";
-import { type Finding, type Resource, validate } from "../../resources/validation.js";
+import { type FieldPath, formatPath, type Resource, validate } from "../../resources/validation.js";
+import { jobMistakes } from "./built-in.js";
 import {
   aboutField,
   follow,
@@ -53,15 +54,19 @@ export const withoutTokens =
   };
 
 /** The spec without its faulty fields, so that one mistake does not hide the others. */
-function salvage<Spec>(resource: Resource<Spec>, object: Manifest, problems: Finding[]): Spec | undefined {
-  const whole = resource.spec.safeParse(object.spec);
-  if (whole.success) return whole.data;
-  const rest = structuredClone({ spec: object.spec });
-  for (const { path } of problems) {
-    const parent = valueAt(rest, path.slice(0, -1));
-    if (typeof parent === "object" && parent !== null) Reflect.deleteProperty(parent, path.at(-1) ?? "");
+function salvage<Spec>(resource: Resource<Spec>, object: Manifest): Spec | undefined {
+  const spec: unknown = structuredClone(object.spec);
+  for (;;) {
+    const { data, error } = resource.spec.safeParse(spec);
+    // A field that is required and absent takes the mapping around it along.
+    const faulty = (error?.issues ?? [])
+      .map(({ path }) => path as FieldPath)
+      .map((path) => (valueAt(spec, path) === undefined ? path.slice(0, -1) : path))
+      .filter((path) => path.length > 0 && valueAt(spec, path) !== undefined);
+    if (faulty.length === 0) return data;
+    for (const path of faulty)
+      Reflect.deleteProperty(valueAt(spec, path.slice(0, -1)) ?? {}, path.at(-1) ?? "");
   }
-  return resource.spec.safeParse(rest.spec).data;
 }
 
 async function reviewSpec<Spec>(
@@ -70,9 +75,15 @@ async function reviewSpec<Spec>(
   further: (spec: Spec) => Promise<Remark[]>,
 ): Promise<Remark[]> {
   const { spec, problems = [] } = validate(resource, object);
-  const usable = spec ?? salvage(resource, object, problems);
+  const usable = spec ?? salvage(resource, object);
+  // The rules across fields may miss what was taken out, but what is not supported stays so.
+  const lacking = (!spec && usable ? (resource.problems?.(usable, object) ?? []) : []).filter(
+    ({ path, message }) =>
+      refusalCode(message) === "unsupported" &&
+      !problems.some((known) => formatPath(known.path) === formatPath(path)),
+  );
   return [
-    ...problems.map((problem) => aboutField(refusalCode(problem.message), problem)),
+    ...[...problems, ...lacking].map((problem) => aboutField(refusalCode(problem.message), problem)),
     ...(usable ? await further(usable) : []),
   ];
 }
@@ -164,7 +175,12 @@ export function reviewObject(object: Manifest, around: Surroundings): Promise<Re
     case scaledJobKind.resource.kind:
       return reviewSpec(scaledJobKind.resource, object, async (spec) => {
         const { remarks, triggers } = await reviewTriggers(scaledJobKind, spec, object, around);
-        return [...remarks, ...annotationTraps(object), ...scaledJobTraps(spec, triggers)];
+        return [
+          ...remarks,
+          ...annotationTraps(object),
+          ...jobMistakes(spec),
+          ...scaledJobTraps(spec, triggers),
+        ];
       });
     case externalMetricKind.resource.kind:
       return reviewSpec(

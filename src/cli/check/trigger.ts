@@ -3,6 +3,7 @@ import { messageOf, misconfigured, type Scaler } from "../../../scalers/contract
 import {
   ENV_SUFFIX,
   type ParameterProblem,
+  type ParsedParameters,
   parseParameters,
   sourcesOf,
 } from "../../../scalers/contract/parameters.js";
@@ -126,6 +127,21 @@ async function preparationRemarks(
   return [remark("permission", [...path, "type"], `its cloud identity ${needsPodIdentity(scope.namespace)}`)];
 }
 
+/** The server asks for the target only once the parameters parse, which they cannot while one is a placeholder. */
+function missingTarget(
+  scaler: Scaler,
+  { values, errors }: ParsedParameters,
+  { path, scope }: Place,
+): Remark[] {
+  const names = Object.keys(scaler.parameters).filter((name) => scaler.parameters[name]?.role === "target");
+  const isGiven = (name: string): boolean =>
+    values[name] !== undefined || errors.some(({ key }) => key === name || key === name + ENV_SUFFIX);
+  if (!scope.needsTarget || scaler.backendNamesMetrics || scaler.defaultTarget !== undefined) return [];
+  return names.length === 0 || names.some(isGiven)
+    ? []
+    : [remark("invalid", [...path, "metadata"], `metadata.${names.join(" or ")} is required`)];
+}
+
 /** A message may quote a part of a value, such as an address's host. Plain words are left, or it would not read. */
 function blanker(values: readonly string[]): (message: string) => string {
   const parts = values.flatMap((value) => value.split(/[^\w.-]+/)).filter((part) => /[^a-z]/i.test(part));
@@ -186,6 +202,9 @@ export async function reviewTrigger(spec: TriggerSpec, place: Place): Promise<Re
     ...auth.remarks,
     ...env.remarks,
     ...faults,
+    ...(parsed.errors.some(({ key }) => holdsPlaceholder(metadata[key]))
+      ? missingTarget(scaler, parsed, place)
+      : []),
     ...prepared.map(attributed),
     ...parsed.warnings.map(({ key, message }) => remark("ignored", at(key), message)),
     ...misspeltParameters(scaler, auth.parameters ?? [], spec, place),

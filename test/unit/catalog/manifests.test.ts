@@ -70,6 +70,51 @@ test("an anchored number stays a number where its alias is used", () => {
   expect(object.spec.max).toBe(5);
 });
 
+const specOf = (spec) => parseManifests(`apiVersion: v1\nkind: A\nspec: ${spec}`, "a").objects[0];
+
+test.each([
+  ["yes", true],
+  ["N", false],
+  ["Off", false],
+  ["oN", "oN"],
+  ['"yes"', "yes"],
+  ["!!str yes", "yes"],
+  ["010", 8],
+  ["-010", -8],
+  ["08", 8],
+  ["0b11", 3],
+  ["1_000", 1000],
+  ["_1", "_1"],
+  ["1:30", "1:30"],
+  ["2001-01-01", "2001-01-01"],
+])("%s is read as kubectl reads it", (text, value) => {
+  expect(specOf(`{a: ${text}}`).object.spec.a).toBe(value);
+});
+
+test("text and keys stay as typed, and those that kubectl would change are pointed out", () => {
+  const found = specOf("{metadata: {queueName: no, a: 010, on: x, b: 1.10, c: true, 'n': 'no'}}");
+  expect(found.object.spec.metadata).toEqual({
+    queueName: "no",
+    a: "010",
+    on: "x",
+    b: "1.10",
+    c: "true",
+    n: "no",
+  });
+  expect(found.ambiguities().map(({ path }) => path.at(-1))).toEqual(["queueName", "a", "on"]);
+});
+
+test("a reference to one of our objects is no object", () => {
+  const { problems } = parseManifests(
+    toYaml({
+      ...deployment("a"),
+      metadata: { ownerReferences: [{ apiVersion: "keda.sh/v1alpha1", kind: "ScaledJob" }] },
+    }),
+    "a",
+  );
+  expect(problems).toEqual([]);
+});
+
 test("a folder that links to itself is read once", async () => {
   const folder = folderWith({ "a.yaml": CLEAN });
   symlinkSync(folder, join(folder, "loop"));

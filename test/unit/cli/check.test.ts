@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
+import { toYaml } from "../../lab/command.js";
 import {
   AWS_KEYS,
   credentials,
   deployment,
   externalMetric,
   hpa,
+  jobTemplate,
   postgresTrigger,
   scaledJob,
   scaledObject,
@@ -37,6 +39,10 @@ const sqs = (metadata) => ({
 const [dbSecret, dbAuthentication] = credentials("db", { connection: "postgres://u:hunter2@db/shop" });
 const withEnv = (container) => [deployment("app", 1, container), scaledObject("app", [fromEnv])];
 const annotated = (annotations) => app(prometheus(), {}, annotations);
+const hpaWith = (spec, apiVersion = "autoscaling/v2") => {
+  const sound = hpa("app", "m", "5");
+  return [externalMetric("m", prometheus()), { ...sound, apiVersion, spec: { ...sound.spec, ...spec } }];
+};
 
 test("a sound object has no findings", async () => {
   const { lines, objects } = await checked([app(timedDatabase), dbSecret, dbAuthentication]);
@@ -202,7 +208,7 @@ describe("the one finding", () => {
     ],
     [
       "a pause that says no",
-      annotated({ "autoscaling.keda.sh/paused": "no" }),
+      toYaml(annotated({ "autoscaling.keda.sh/paused": "X" })).replace(": X", ': "no"'),
       /warning trap: .* is "no", which counts as true/,
     ],
     [
@@ -255,6 +261,43 @@ describe("the one finding", () => {
       "custom with no percentage",
       job(prometheus(), { scalingStrategy: { strategy: "custom" } }),
       /warning trap: .*acts as default/,
+    ],
+    ["an old HPA", hpaWith({}, "autoscaling/v2beta2"), /error invalid: apiVersion must be autoscaling\/v2$/],
+    [
+      "an HPA with no maximum",
+      hpaWith({ maxReplicas: undefined }),
+      /error invalid: spec.maxReplicas is required/,
+    ],
+    ["an HPA's crossed bounds", hpaWith({ minReplicas: 11 }), /error invalid: .*must not exceed maxReplicas/],
+    [
+      "a misspelt field of a Job",
+      job(prometheus(), { jobTargetRef: { ...jobTemplate(), backofLimit: 4 } }),
+      /warning ignored: .*did you mean "backoffLimit"/,
+    ],
+    [
+      "a Job that always restarts",
+      toYaml(job(prometheus())).replace("Never", "Always"),
+      /error invalid: .*restartPolicy must be Never or OnFailure/,
+    ],
+    [
+      "a pause that kubectl reads as false",
+      toYaml(annotated({ "autoscaling.keda.sh/paused": "X" })).replace(": X", ": no"),
+      /error invalid: .*needs quotes/,
+    ],
+    [
+      "text that kubectl reads as false",
+      toYaml(externalMetric("m", prometheus())).replace("query: up", "query: no"),
+      /warning trap: spec.metadata.query has no quotes, so kubectl reads it as false/,
+    ],
+    [
+      "keys in capitals",
+      `apiVersion: ${KEDA}\nKind: ScaledObject\nMetadata: {name: a}\n`,
+      /error unreadable: kind is missing; write "Kind" as "kind"/,
+    ],
+    [
+      "an object in a Template",
+      [{ apiVersion: "template.openshift.io/v1", kind: "Template", objects: app(prometheus()) }],
+      /warning unchecked: this object is inside another/,
     ],
   ];
   test.each(cases)("for %s", async (_, objects, expected) => {

@@ -1,0 +1,52 @@
+import { expect, test } from "vitest";
+import { credentials, deployment, hpa, scaledObject, secret } from "../../lab/objects.js";
+import { checked, prometheus } from "./fixtures.js";
+
+const X = "${X}";
+const app = (trigger, spec) => [deployment("app"), scaledObject("app", [trigger], spec)];
+const authentication = (spec) => [{ ...credentials("db", {})[1], spec }];
+const redis = (metadata) => app({ type: "redis", metadata: { listName: X, ...metadata } });
+const cron = { timezone: X, start: X, end: "0 9 * * *", desiredReplicas: "1" };
+const autoscaler = hpa("app", "m", "1");
+
+test.each([
+  ["a number", app(prometheus(), { maxReplicaCount: X })],
+  ["a target", app(prometheus({ threshold: X }))],
+  ["a trigger's type", app({ type: X })],
+  ["a value that the scaler itself refuses", app({ type: "cron", metadata: cron })],
+  ["an address", redis({ address: X })],
+  ["a host and port", redis({ host: X, port: X })],
+  [
+    "a Secret's key",
+    [secret("db", { a: "b" }), authentication({ secretTargetRef: [{ parameter: "p", name: "db", key: X }] })],
+  ],
+  ["an HPA's bound", [{ ...autoscaler, spec: { ...autoscaler.spec, maxReplicas: X } }]],
+])("a placeholder excuses %s", async (_, objects) => {
+  expect((await checked(objects)).errors).toEqual([]);
+});
+
+test.each([
+  [
+    "Vault",
+    authentication({ hashiCorpVault: { address: `https://vault.${X}` } }),
+    /hashiCorpVault is not supported/,
+  ],
+  ["a file of credentials", authentication({ filePath: X }), /filePath is not supported/],
+  ["Vault beside it", authentication({ podIdentity: { provider: X }, hashiCorpVault: {} }), /not supported/],
+  ["a misspelt field", app(prometheus(), { maxReplicas: X }), /maxReplicas is not a known field/],
+  ["a missing target", app(prometheus({ query: X, threshold: undefined })), /threshold is required/],
+  [
+    "a missing target beside a value that does not parse",
+    app(prometheus({ serverAddress: X, threshold: undefined })),
+    /threshold is required/,
+  ],
+  ["a missing address", redis({}), /set address/],
+  ["a missing port", redis({ host: X }), /set address/],
+  [
+    "a trigger elsewhere",
+    app({ type: "kafka" }, { fallback: { failureThreshold: 3, replicas: X } }),
+    /kafka/,
+  ],
+])("a placeholder does not excuse %s", async (_, objects, expected) => {
+  expect((await checked(objects)).errors).toEqual([expect.stringMatching(expected)]);
+});
