@@ -4,9 +4,15 @@ import { didYouMean } from "../../scalers/contract/spelling.js";
 import { Store } from "../kube/store.js";
 import type { Kind } from "../resources/kinds.js";
 import type { KubeObject, Manifest } from "../resources/object.js";
-import { formatPath } from "../resources/validation.js";
+import { type Finding, formatPath } from "../resources/validation.js";
 import { resourceOf, shapeProblems } from "./manifest-shape.js";
-import { describeProblem, type FileObject, type FileProblem, type Manifests } from "./manifest-text.js";
+import {
+  describeProblem,
+  type FileObject,
+  type FileProblem,
+  isKustomization,
+  type Manifests,
+} from "./manifest-text.js";
 import {
   describeReference,
   type ObjectSource,
@@ -19,14 +25,18 @@ import {
 interface Loaded {
   reference: Reference;
   object: Manifest;
+  file: string;
   place: string;
   /** Why the object cannot be used as it is written. */
   refusal?: string;
 }
 
+export const RENDER_OVERLAY =
+  "render the overlay first, as in: kustomize build OVERLAY | plimsoll query NAME -f -";
+
 /** Manifest files in place of a cluster. */
 export class FileSource implements ObjectSource {
-  /** Everything in the files that could not be used. */
+  /** Everything in the files that could not be used, or that kubectl would read otherwise. */
   problems: FileProblem[] = [];
   #loaded = new Map<string, Loaded>();
   readonly #stores = new Map<string, Store<Manifest>>();
@@ -38,7 +48,8 @@ export class FileSource implements ObjectSource {
     const before = this.#loaded;
     this.#loaded = new Map();
     this.problems = [...manifests.problems];
-    for (const found of manifests.objects) this.#add(found);
+    const hasOverlays = manifests.objects.some(({ object }) => isKustomization(object));
+    for (const found of manifests.objects) this.#add(found, hasOverlays);
 
     for (const key of new Set([...before.keys(), ...this.#loaded.keys()])) {
       const [old, now] = [before.get(key), this.#loaded.get(key)];
@@ -97,7 +108,7 @@ export class FileSource implements ObjectSource {
     this.#listeners.push(listener);
   }
 
-  #add(found: FileObject): void {
+  #add(found: FileObject, hasOverlays: boolean): void {
     const { file, object: written } = found;
     const { name, labels, annotations } = written.metadata;
     const namespace =
@@ -108,20 +119,28 @@ export class FileSource implements ObjectSource {
     const object = { ...written, metadata: { name, namespace, labels, annotations }, status: undefined };
     const reference = referenceTo(written, namespace, name);
     const place = `${file}:${found.lineOf()}`;
-    const problems = shapeProblems(written).map(({ path, message }) => ({
+    const located = ({ path, message }: Finding): FileProblem => ({
       file,
       line: found.lineOf(path),
       message: `${typeof name === "string" ? describeReference(reference) : written.kind}: ${formatPath(path)} ${message}`,
-    }));
+    });
+    const problems = shapeProblems(written).map(located);
 
     const twin = this.#loaded.get(referenceKey(reference));
-    const loaded: Loaded = { reference, object, place, refusal: problems[0] && describeProblem(problems[0]) };
+    const loaded: Loaded = {
+      reference,
+      object,
+      file,
+      place,
+      refusal: problems[0] && describeProblem(problems[0]),
+    };
     if ("sops" in written)
       loaded.refusal = `${place}: ${describeReference(reference)} is encrypted; decrypt it with sops`;
     if (twin && (twin.refusal || !isDeepStrictEqual(twin.object, object))) {
-      loaded.refusal = `${describeReference(reference)} is defined twice, at ${twin.place} and ${place}; keep one`;
+      const remedy = hasOverlays && twin.file !== file ? RENDER_OVERLAY : "keep one";
+      loaded.refusal = `${describeReference(reference)} is defined twice, at ${twin.place} and ${place}; ${remedy}`;
     }
-    this.problems.push(...problems);
+    this.problems.push(...problems, ...(resourceOf(written) ? found.ambiguities().map(located) : []));
     if (typeof name === "string") this.#loaded.set(referenceKey(reference), loaded);
   }
 }

@@ -38,15 +38,20 @@ function triggerLines(
 export function workScaledObject(
   { spec, formula }: Definition<ScaledObjectSpec>,
   outcomes: readonly Outcome[],
+  isPaused = false,
 ): Worked {
-  const bounds = `The HPA keeps between ${Math.max(spec.minReplicaCount ?? 0, 1)} and ${counted(spec.maxReplicaCount, "replica")}.`;
+  const bounds = isPaused
+    ? []
+    : [
+        `The HPA keeps between ${Math.max(spec.minReplicaCount ?? 0, 1)} and ${counted(spec.maxReplicaCount, "replica")}.`,
+      ];
   if (!formula) {
     const lines = triggerLines(
       outcomes,
       ({ value, target, active }, { trigger }) =>
         `${target ? replicaArithmetic(value, target, trigger.spec.metricType) : value} (${activity(active)})`,
     );
-    return { metrics: outcomes.flatMap(({ metrics }) => metrics ?? []), lines: [...lines, bounds] };
+    return { metrics: outcomes.flatMap(({ metrics }) => metrics ?? []), lines: [...lines, ...bounds] };
   }
   const inputs = triggerLines(
     outcomes,
@@ -61,7 +66,7 @@ export function workScaledObject(
   const result = `${COMPOSITE_METRIC}: ${formulaOf(spec)} gives ${replicaArithmetic(composite.value, target, metricType)} (${activity(composite.active)})`;
   return {
     metrics: [{ name: COMPOSITE_METRIC, value: composite.value }],
-    lines: [...inputs, result, bounds],
+    lines: [...inputs, result, ...bounds],
   };
 }
 
@@ -77,8 +82,10 @@ export function workScaledJob(
   spec: ScaledJobSpec,
   outcomes: readonly Outcome[],
   jobs: Pick<Load, "running" | "pending">,
+  isPaused = false,
 ): Worked {
   const metrics = outcomes.flatMap((outcome) => outcome.metrics ?? []);
+  if (isPaused) return { metrics, lines: describeValues(outcomes) };
   const demand = demandFor(spec, { ...jobs, metrics, someFailed: outcomes.some(({ error }) => error) });
   return { metrics, lines: [...describeValues(outcomes), ...describeDemand(demand)] };
 }

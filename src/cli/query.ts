@@ -2,10 +2,10 @@
 import { toValueList } from "../api/value-list.js";
 import { type DefinitionKind, scaledJobKind, scaledObjectKind } from "../catalog/definition-kinds.js";
 import { type Definition, describeDefinition } from "../catalog/definition.js";
-import { FileSource } from "../catalog/file-source.js";
+import { FileSource, RENDER_OVERLAY } from "../catalog/file-source.js";
 import { listManifestFiles, readManifestFiles } from "../catalog/manifest-files.js";
-import { describeProblem } from "../catalog/manifest-text.js";
-import { describeReference } from "../catalog/source.js";
+import { describeProblem, isKustomization } from "../catalog/manifest-text.js";
+import { describeReference, referenceTo } from "../catalog/source.js";
 import { failureMessages } from "../controllers/trigger-status.js";
 import { type Outcome, outcomeOf } from "../readings/outcome.js";
 import { createReadings, type Readings } from "../readings/readings.js";
@@ -21,6 +21,7 @@ import { parseObjectName } from "./object-name.js";
 import { printJson, printLines } from "./output.js";
 import { policyFrom } from "./policy-flags.js";
 import type { QueryFlags } from "./query-flags.js";
+import { pauseOf } from "./query-pause.js";
 
 interface Target {
   kind: string;
@@ -72,7 +73,7 @@ async function queryTriggers<Spec>(
   kind: DefinitionKind<Spec>,
   { namespace, name }: Target,
   { output }: QueryFlags,
-  work: (definition: Definition<Spec>, outcomes: Outcome[]) => Worked,
+  work: (definition: Definition<Spec>, outcomes: Outcome[], isPaused: boolean) => Worked,
 ): Promise<void> {
   const definition = await catalog.find(kind, namespace, name);
   if (!definition) throw catalog.source.explainAbsence(kind.resource, namespace, name);
@@ -84,9 +85,15 @@ async function queryTriggers<Spec>(
     ),
   );
   const failures = failureMessages(outcomes);
-  const { metrics, lines } = work(definition, outcomes);
+  const object = await catalog.source.fetch(referenceTo(kind.resource, namespace, name));
+  const pause = object && pauseOf(object);
+  const { metrics, lines } = work(definition, outcomes, pause?.isTotal ?? false);
   // The triggers that did answer are worth seeing beside the failure.
   if (output === "text" && (failures.length === 0 || metrics.length > 0)) printLines(lines);
+  for (const line of pause?.lines ?? []) {
+    if (output === "text") printLines([line]);
+    else warn(line);
+  }
   if (failures.length > 0) throw failure(failures.join("; "));
   if (output === "text") return;
   const timestamp = Date.now();
@@ -118,8 +125,8 @@ async function answer(
     throw new Error(`-l picks among an ExternalMetric's series, and ${target.name} is a ${kind}`);
   if (kind === scaledObjects.kind)
     return queryTriggers(readings, scaledObjectKind, target, flags, workScaledObject);
-  return queryTriggers(readings, scaledJobKind, target, flags, ({ spec }, outcomes) =>
-    workScaledJob(spec, outcomes, flags),
+  return queryTriggers(readings, scaledJobKind, target, flags, ({ spec }, outcomes, isPaused) =>
+    workScaledJob(spec, outcomes, flags, isPaused),
   );
 }
 
@@ -127,7 +134,13 @@ export async function query(text: string, flags: QueryFlags): Promise<void> {
   if (flags.pending > flags.running)
     throw new Error("--pending counts some of the --running Jobs, so it cannot be more");
   const source = new FileSource(flags.namespace ?? "default");
-  source.load(await readManifestFiles(await listManifestFiles(flags.filename)));
+  const manifests = await readManifestFiles(await listManifestFiles(flags.filename));
+  source.load(manifests);
+  const overlay = manifests.objects.find(
+    ({ object }) =>
+      isKustomization(object) && Object.keys(object).some((key) => /^(patches|replacements)/.test(key)),
+  );
+  if (overlay) warn(`the patches of ${overlay.file} are not applied; ${RENDER_OVERLAY}`);
   // First, because a document that could not be read is the likely cause of whatever is then missing.
   source.problems.map(describeProblem).forEach(warn);
   const readings = createReadings(source, await policyFrom(flags), createTelemetry("error"));

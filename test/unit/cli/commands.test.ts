@@ -2,6 +2,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { version } from "../../../src/version.js";
 import { bundle } from "../../lab/bundle.js";
 import { folderWith, plimsoll, toYaml } from "../../lab/command.js";
 import { constantMetric } from "../../lab/constant-metric.js";
@@ -14,6 +15,34 @@ beforeAll(bundle, 120_000);
 
 const constant = (value) => constantMetric("", "", value).spec;
 const piped = (args, ...objects) => plimsoll([...args, "-f", "-"], { input: toYaml(objects) });
+
+describe.concurrent("the program", () => {
+  test("--help lists the commands", async () => {
+    expect(await plimsoll(["--help"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/serve[^]*query[^]*check[^]*explain/),
+    });
+  });
+
+  test("--version prints the package's", async () => {
+    expect(await plimsoll(["--version"])).toEqual({ code: 0, stdout: `${version}\n`, stderr: "" });
+  });
+
+  test("a variable stands in for a flag, and the flag wins", async () => {
+    const options = { env: { ...process.env, PLIMSOLL_OUTPUT: "json" } };
+    expect((await plimsoll(["check", "-f", "-"], options)).stdout).toMatch(/^\{/);
+    expect((await plimsoll(["check", "-f", "-", "-o", "text"], options)).stdout).toMatch(/^Found no/);
+  });
+
+  test("serve -f refuses an address that is not loopback", async () => {
+    // The path does not exist, so nothing would listen even without the refusal.
+    const missing = join(folderWith({}), "missing");
+    expect(await plimsoll(["serve", "-f", missing, "--bind-address", "0.0.0.0"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("add --allow-unauthenticated-remote"),
+    });
+  });
+});
 
 describe.concurrent("check", () => {
   test("exits 0 on warnings, and prints a line for each object and finding", async () => {
@@ -120,6 +149,31 @@ describe.concurrent("query", () => {
   test("counts the Jobs that a ScaledJob would start", async () => {
     const { stdout } = await piped(["query", "encode", "--running", "2"], scaledJob("encode", [constant(5)]));
     expect(stdout).toContain("This reading would start 3 Jobs.");
+  });
+
+  test.each([
+    [scaledJob, "paused", "true", /^[^\n]*5 \(active\)\nIt is paused by .*: no Job starts.\n$/],
+    [scaledObject, "paused-replicas", "2", /\(active\)\nIt is paused by .*held at 2 replicas.\n$/],
+    [scaledObject, "paused-scale-in", "true", /HPA keeps.*\nIt is paused by .*does not scale in.\n$/],
+    [scaledObject, "paused", "false", /HPA keeps.*\n$/],
+  ])("tells of a pause (%#)", async (make, annotation, value, expected) => {
+    const metadata = { name: "app", annotations: { [`autoscaling.keda.sh/${annotation}`]: value } };
+    const { stdout } = await piped(["query", "app"], { ...make("app", [constant(5)]), metadata });
+    expect(stdout).toMatch(expected);
+  });
+
+  test("advises rendering an overlay", async () => {
+    const folder = folderWith({
+      "base/app.yaml": scaledObject("app", [constant(5)]),
+      "prod/kustomization.yaml": { resources: ["../base"], patches: [{ path: "patch.yaml" }] },
+      "prod/patch.yaml": { ...scaledObject("app"), spec: { minReplicaCount: 2 } },
+    });
+    expect(await plimsoll(["query", "app", "-f", folder])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(
+        /error: .*defined twice.*kustomize build OVERLAY \| plimsoll query NAME -f -\n$/,
+      ),
+    });
   });
 
   test.each([
