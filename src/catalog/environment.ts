@@ -17,6 +17,12 @@ export function containerOf({ containers = [] }: PodSpec, name: string | undefin
   throw misconfigured(`the workload has no container${name ? ` named "${name}"` : ""}`);
 }
 
+/** A reference ends at the first `)`. Looking for one past the last would take quadratic time. */
+function piecesOf(template: string): string[] {
+  const end = template.lastIndexOf(")") + 1;
+  return [...template.slice(0, end).split(/(\$\$|\$\([^)]*\))/), ...template.slice(end).split(/(\$\$)/)];
+}
+
 export class Environment {
   readonly #values = new Map<EnvVariable, Promise<string | undefined>>();
   #lookups = 0;
@@ -68,8 +74,8 @@ export class Environment {
 
   async #expand(name: string, template: string, position: number): Promise<string> {
     let expanded = "";
-    for (const piece of String(template).split(/(\$\$|\$\([^()]*\))/)) {
-      const variable = /^\$\(([^()]*)\)$/.exec(piece)?.[1];
+    for (const piece of piecesOf(String(template))) {
+      const variable = /^\$\(([^)]*)\)$/.exec(piece)?.[1];
       const replacement = variable === undefined ? undefined : await this.get(variable, position);
       expanded += piece === "$$" ? "$" : (replacement ?? piece);
       if (expanded.length > MAX_VALUE_LENGTH) {

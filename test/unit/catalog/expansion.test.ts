@@ -26,11 +26,9 @@ const template = fc.string({
 });
 
 test("variables expand in order, each from those before it", async () => {
-  // Plimsoll expands the inner reference of `$(A$(B))`, and the kubelet does not.
-  const value = template.filter((text) => !/\$\([^)]*\(/.test(text));
   await fc.assert(
     fc.asyncProperty(
-      fc.array(fc.record({ name: fc.constantFrom(..."ABC"), value }), { maxLength: 5 }),
+      fc.array(fc.record({ name: fc.constantFrom(..."ABC"), value: template }), { maxLength: 5 }),
       async (env) => {
         const known = new Map();
         for (const { name, value } of env) known.set(name, expand(value, known));
@@ -39,6 +37,16 @@ test("variables expand in order, each from those before it", async () => {
     ),
     SEEDED,
   );
+});
+
+test("a reference inside a reference is not expanded, and a megabyte of unclosed ones is refused", async () => {
+  const env = [
+    { name: "B", value: "b" },
+    { name: "C", value: "$(A$(B))" },
+    { name: "D", value: "$(".repeat(500_000) },
+  ];
+  expect(await lookUp(env, "C")).toBe("$(A$(B))");
+  await expect(lookUp(env, "D")).rejects.toThrow("past the limit");
 });
 
 test("any text survives when each $ is doubled, and is not expanded again where it is used", async () => {
