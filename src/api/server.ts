@@ -16,6 +16,7 @@ const MAX_HEADER_KIB = 64;
 // Longer than the aggregator's 90 s, so that it never reuses a connection just as this end closes it.
 const IDLE_MS = 120_000;
 const IDLE_SWEEP_MS = 100;
+const REQUEST_TIMEOUT = "ERR_HTTP_REQUEST_TIMEOUT";
 
 const TLS_CONTEXT: SecureContextOptions = {
   minVersion: "TLSv1.2",
@@ -29,6 +30,11 @@ export class ApiServer {
   readonly #app: Express;
   readonly #server: http.Server;
   readonly #sockets = new Set<Socket>();
+  /**
+   * The aggregator pools connections that it dialled and did not need. Node takes them for slow requests, but a
+   * 408 would pass for the answer to the next query.
+   */
+  readonly #spares = new WeakSet<Socket>();
 
   constructor(options: ApiOptions, { maxConnections, slowClientMs } = CLIENT_LIMITS) {
     const { log } = options.telemetry;
@@ -57,7 +63,10 @@ export class ApiServer {
       .on("connection", track)
       .on("secureConnection", track)
       .on("checkExpectation", app)
-      .on("clientError", refuseClient)
+      .on("clientError", (error: NodeJS.ErrnoException, socket: Socket) => {
+        if (error.code === REQUEST_TIMEOUT && socket.bytesRead === 0) this.#spares.add(socket);
+        else refuseClient(error, socket);
+      })
       .on("drop", () => log.warn({ limit: maxConnections }, "refusing connections past the limit"))
       // Unheard, a failed accept would end the process. `listen` reports its own failure.
       .on("error", ({ message }) => server.listening && log.warn({ cause: message }, "cannot accept"));
@@ -98,6 +107,8 @@ export class ApiServer {
       // After pending input has been read.
       setImmediate(() => {
         if ([...this.#sockets].every((socket) => socket.writableLength === 0)) server.closeIdleConnections();
+        for (const socket of this.#sockets)
+          if (this.#spares.has(socket) && socket.bytesRead === 0) socket.destroy();
       });
     }, IDLE_SWEEP_MS);
     const deadline = setTimeout(() => this.#sockets.forEach((socket) => socket.destroy()), graceMs);
@@ -124,7 +135,7 @@ function statusOfClientError(code = ""): StatusError | undefined {
   if (code === "HPE_HEADER_OVERFLOW") {
     return new StatusError(431, `the URL and headers are larger than the limit of ${MAX_HEADER_KIB} KiB`);
   }
-  if (code === "ERR_HTTP_REQUEST_TIMEOUT") {
+  if (code === REQUEST_TIMEOUT) {
     return new StatusError(408, "the request took too long to arrive");
   }
   return code.startsWith("HPE_") ? new StatusError(400, "the request is not valid HTTP/1.1") : undefined;

@@ -69,6 +69,21 @@ describe("clients", () => {
     await soon("the idle connection has both answers", () => idle.received.match(/HTTP\/1.1/g).length === 2);
   });
 
+  test("that keep a spare connection can use it later, and must then be quick", async () => {
+    const { port } = await startGuardedApi({ limits: { maxConnections: 9, slowClientMs: 500 } });
+    const [spare, slowLater] = await Promise.all([dial(port, true), dial(port, true)]);
+    // Opened last, so its refusal shows that the others have been idle for longer than the limit.
+    const slow = await dial(port, true);
+    slow.socket.write("GET /");
+    expect(await slow.ended).toMatch(/^HTTP\/1.1 408 /);
+    expect([spare.received, slowLater.received]).toEqual(["", ""]);
+
+    spare.socket.write(QUERY);
+    slowLater.socket.write("GET /");
+    expect(await slowLater.ended).toMatch(/^HTTP\/1.1 408 /);
+    await soon("the spare one has its answer", () => spare.received.startsWith("HTTP/1.1 403 "));
+  });
+
   test("that send huge headers straight after the handshake are told so", async () => {
     const { socket, ended } = await dial((await startGuardedApi()).port, true);
     socket.write(`GET /apis HTTP/1.1\r\nX-Huge: ${"x".repeat(100_000)}\r\n\r\n`);
@@ -122,6 +137,13 @@ describe("shutting down", () => {
     for (const answer of service.waiting) answer();
     for (const { ended } of [busy, reused]) expect(await ended).toContain("200 OK");
     await closed;
+  });
+
+  test("a close does not wait out its grace for a spare connection", async () => {
+    const { server, port } = await startGuardedApi({ limits: { maxConnections: 9, slowClientMs: 500 } });
+    const spare = await dial(port, true);
+    await server.close(3_600_000);
+    expect(await spare.ended).toBe("");
   });
 
   test("a close gives up after its grace, also on a handshake", async () => {
