@@ -67,7 +67,8 @@ describe.concurrent("scaling", () => {
     await until("the Events are there", async () =>
       (await eventReasons(space)).includes("KEDAScaleTargetDeactivated"),
     );
-    expect((await eventReasons(space)).sort()).toEqual([
+    // The HPA's own step from 4 to 1 can land just after the one to 0, which is then made again.
+    expect([...new Set(await eventReasons(space))].sort()).toEqual([
       "KEDAScaleTargetActivated",
       "KEDAScaleTargetDeactivated",
       "ScaledObjectReady",
