@@ -21,7 +21,8 @@ export default defineConfig({
         hookTimeout: 180_000,
         globalSetup: ["test/lab/install.ts"],
         maxWorkers: 2,
-        sequence: { groupOrder: 1 },
+        // Beside the unit tests, since packaging keeps one worker for minutes.
+        sequence: { groupOrder: 0 },
       }),
       project("e2e", {
         testTimeout: 180_000,
@@ -30,20 +31,20 @@ export default defineConfig({
         // These mostly wait for controllers.
         maxWorkers: 3,
         maxConcurrency: 20,
-        sequence: { groupOrder: 2 },
+        sequence: { groupOrder: 1 },
       }),
       project("soak", {
         testTimeout: 900_000,
         hookTimeout: 180_000,
         globalSetup: ["test/lab/install.ts", "test/lab/bundle.ts"],
         maxWorkers: 3,
-        sequence: { groupOrder: 4 },
+        sequence: { groupOrder: 3 },
       }),
       project("fuzz", {
         include: propertyTests,
         setupFiles: ["test/lab/setup.ts", "test/soak/more-cases.ts"],
         testTimeout: 600_000,
-        sequence: { groupOrder: 3 },
+        sequence: { groupOrder: 2 },
       }),
     ],
   },
