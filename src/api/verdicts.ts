@@ -120,6 +120,14 @@ export class Verdicts<T> {
     this.#ask(question).catch(() => undefined);
   }
 
+  /** Otherwise the verdicts on names that have come and gone would pile up to the limit. */
+  #forgetUseless(): void {
+    const { clock, outageGraceMs } = this.options;
+    const uselessBefore = clock.monotonic() - Math.max(LIFETIME_MS, outageGraceMs);
+    for (const cache of [this.#kept, this.#recent])
+      while ((cache.rvalues().next().value?.askedAt ?? Infinity) < uselessBefore) cache.pop();
+  }
+
   /** `undefined` when the API server gives no verdict in time. The review goes on, and counts when it ends. */
   #askBriefly(question: Question<T>): Promise<{ grant: T | undefined } | undefined> {
     const { clock, reviewer } = this.options;
@@ -158,6 +166,7 @@ export class Verdicts<T> {
       const grant = await review;
       if (grant === undefined) this.#kept.delete(key);
       (this.#kept.has(key) ? this.#kept : this.#recent).set(key, { grant, askedAt });
+      this.#forgetUseless();
       return grant;
     } finally {
       this.#inFlight.delete(key);

@@ -1,7 +1,6 @@
 // What every fault is tried on: a real control plane, two replicas whose clocks are 50 minutes apart, workloads of
 // each kind, query load and the observer. A replica reaches the API server through a TCP relay and an HTTP proxy.
 import { randomUUID } from "node:crypto";
-import { fileURLToPath } from "node:url";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { startCluster } from "../lab/cluster.js";
 import { openNamespace } from "../lab/namespace.js";
@@ -19,8 +18,8 @@ import { startApiProxy } from "./api-proxy.js";
 import { startBackend } from "./backend.js";
 import { failuresIn, startLoad } from "./load.js";
 import { isFinished, startObserver } from "./observer.js";
+import { PRELOAD, usageOf } from "./usage.js";
 
-const PRELOAD = ["--expose-gc", "--import", fileURLToPath(new URL("preload.js", import.meta.url))];
 const SKEW_MS = 25 * 60_000;
 /** Shorter than the gap between the clocks, and longer than any test. */
 const LONG_COOLDOWN_SECONDS = 45 * 60;
@@ -48,7 +47,6 @@ async function startReplica(world, { name, skewMs = 0, args = [], unreachable = 
     ready: false,
   });
   let expectExit = observer.follow(name, replica.process);
-  const usageLines = () => replica.logs().match(/(?<=^usage ).*(?=\n)/gm) ?? [];
 
   return Object.assign(replica, {
     name,
@@ -77,12 +75,7 @@ async function startReplica(world, { name, skewMs = 0, args = [], unreachable = 
       await replica.untilServing();
       replica.startLoad();
     },
-    /** After a full garbage collection. See preload.js. */
-    async usage() {
-      const seen = usageLines().length;
-      replica.process.signal("SIGUSR2");
-      return JSON.parse(await until(`${name} reports its usage`, () => usageLines()[seen]));
-    },
+    usage: () => usageOf(replica),
   });
 }
 
