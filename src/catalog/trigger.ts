@@ -76,7 +76,7 @@ export interface TriggerScope extends CredentialScope {
 export const reportName = ({ metricName, index, spec, backendNamesMetrics }: Trigger): string =>
   metricName ?? (backendNamesMetrics ? triggerMetricName(index, spec.type) : unresolvedMetricName(index));
 
-const namesWithRole = ({ parameters }: Scaler, wanted: string): string[] =>
+export const namesWithRole = ({ parameters }: Scaler, wanted: string): string[] =>
   Object.keys(parameters).filter((name) => parameters[name]?.role === wanted);
 
 function numberWithRole(scaler: Scaler, { values }: ParsedParameters, role: string): number | undefined {

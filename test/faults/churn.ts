@@ -7,7 +7,7 @@ import { seededRandom } from "./random.js";
 
 const LANES = 3;
 
-const KINDS = [
+export const KINDS = [
   (name, trigger) => [externalMetric(name, trigger)],
   (name, trigger) => [scaledObject(name, [trigger]), deployment(name, 0)],
   (name, trigger) => [scaledJob(name, [trigger])],

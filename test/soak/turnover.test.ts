@@ -1,29 +1,17 @@
 // The random mix churns too slowly to fill the bounded caches, whose growth would hide a small leak.
 import { expect, test } from "vitest";
 import { startBackend } from "../faults/backend.js";
+import { KINDS } from "../faults/churn.js";
 import { PRELOAD, usageOf } from "../faults/usage.js";
 import { startCluster } from "../lab/cluster.js";
 import { openNamespace } from "../lab/namespace.js";
-import {
-  credentials,
-  deployment,
-  externalMetric,
-  prometheusTrigger,
-  scaledJob,
-  scaledObject,
-} from "../lab/objects.js";
+import { credentials, prometheusTrigger } from "../lab/objects.js";
 import { until } from "../lab/wait.js";
 import { record } from "./record.js";
 
 const LANES = 12;
 const PER_WAVE = 3_000;
 const MOST_BYTES_PER_DEFINITION = 100;
-
-const KINDS = [
-  (name, trigger) => [externalMetric(name, trigger)],
-  (name, trigger) => [scaledObject(name, [trigger]), deployment(name, 0)],
-  (name, trigger) => [scaledJob(name, [trigger])],
-];
 
 test("once the caches are full, definitions that come and go leave nothing in the heap", async () => {
   const [cluster, backend] = await Promise.all([

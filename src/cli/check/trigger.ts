@@ -11,7 +11,7 @@ import { didYouMean } from "../../../scalers/contract/spelling.js";
 import { authenticationOf, resolveAuthentication, resolveEnv } from "../../catalog/credentials.js";
 import { redact } from "../../catalog/redact.js";
 import { describeReference } from "../../catalog/source.js";
-import { resolveTrigger, type TriggerScope } from "../../catalog/trigger.js";
+import { namesWithRole, resolveTrigger, type TriggerScope } from "../../catalog/trigger.js";
 import type { Manifest } from "../../resources/object.js";
 import type { TriggerSpec } from "../../resources/trigger.js";
 import { type FieldPath, validate } from "../../resources/validation.js";
@@ -133,7 +133,7 @@ function missingTarget(
   { values, errors }: ParsedParameters,
   { path, scope }: Place,
 ): Remark[] {
-  const names = Object.keys(scaler.parameters).filter((name) => scaler.parameters[name]?.role === "target");
+  const names = namesWithRole(scaler, "target");
   const isGiven = (name: string): boolean =>
     values[name] !== undefined || errors.some(({ key }) => key === name || key === name + ENV_SUFFIX);
   if (!scope.needsTarget || scaler.backendNamesMetrics || scaler.defaultTarget !== undefined) return [];
