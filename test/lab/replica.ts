@@ -1,6 +1,7 @@
 // One Plimsoll process, run as its pod would be: the bundle, under the ServiceAccount's token.
 import https from "node:https";
 import { bundle } from "./bundle.js";
+import { keepEvidenceOf } from "./evidence.js";
 import { metricPath, send, withValue } from "./https.js";
 import { freePort, startProcess } from "./processes.js";
 import { startRelay } from "./relay.js";
@@ -106,6 +107,7 @@ export async function createReplica(cluster, { args = [], env, nodeArgs = [], re
       replica.process = startProcess(process.execPath, [...nodeArgs, bundle(), "serve", ...usual, ...args], {
         env,
       });
+      keepEvidenceOf(replica.process);
       if (!ready) return;
       await replica.process.ready(replica.isReady, { interval: 50 });
       await learnAuthority();

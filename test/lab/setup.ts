@@ -1,7 +1,8 @@
 import dns from "node:dns";
 import { syncBuiltinESMExports } from "node:module";
 import { isIP } from "node:net";
-import { afterAll } from "vitest";
+import { afterAll, beforeEach } from "vitest";
+import { showLogsOnFailure } from "./evidence.js";
 import { stopEverything } from "./processes.js";
 
 // Tests name cloud regions and hosts. Should the code under test break, none of them may be looked up or dialled.
@@ -15,4 +16,5 @@ dns.lookup = (host, ...rest) => {
 };
 syncBuiltinESMExports();
 
+beforeEach(showLogsOnFailure);
 afterAll(stopEverything);
