@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 // No cloud SDK may look for an instance metadata service.
 const env = { AWS_EC2_METADATA_DISABLED: "true" };
@@ -12,8 +13,22 @@ const propertyTests = readdirSync("test/unit", { recursive: true })
   .map((path) => `test/unit/${path}`)
   .filter((path) => path.endsWith(".test.ts") && readFileSync(path, "utf8").includes('"fast-check"'));
 
+// The longest files go first, so that none runs alone at the end. The fault suite, which has deadlines, is then
+// beside two that mostly wait.
+const FIRST = ["packaging", "faults", "restarts", "tls", "scaled-jobs"];
+
+class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    const first = FIRST.flatMap((name) =>
+      files.filter(({ moduleId }) => moduleId.endsWith(`/${name}.test.ts`)),
+    );
+    return [...new Set([...first, ...(await super.sort(files))])];
+  }
+}
+
 export default defineConfig({
   test: {
+    sequence: { sequencer: LongestFirst },
     projects: [
       project("unit", { testTimeout: 30_000, maxWorkers: 2, sequence: { groupOrder: 0 } }),
       project("backends", {
@@ -28,6 +43,8 @@ export default defineConfig({
         testTimeout: 180_000,
         hookTimeout: 180_000,
         globalSetup: ["test/lab/install.ts", "test/lab/bundle.ts"],
+        // Three control planes share the machine, and a healthy backend can then take longer than the usual 3 s.
+        env: { ...env, PLIMSOLL_BACKEND_TIMEOUT: "20s" },
         // These mostly wait for controllers.
         maxWorkers: 3,
         maxConcurrency: 20,

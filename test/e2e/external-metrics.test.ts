@@ -251,9 +251,9 @@ describe.concurrent("definitions", () => {
       withDatabase("well"),
     ]);
     const numbers = Array.from({ length: 50 }, (_, index) => index);
-    // They queue for four connections, which on a stalled machine can outlast the default timeout.
-    const patient = (query) => ({ ...fresh(postgresTrigger(query)), timeout: "30s" });
-    await well.apply(numbers.map((number) => externalMetric(`m${number}`, patient(`select ${number}`))));
+    await well.apply(
+      numbers.map((number) => externalMetric(`m${number}`, fresh(postgresTrigger(`select ${number}`)))),
+    );
     await sick.apply(externalMetric("hung", { ...postgresTrigger("select 1"), timeout: "50s" }));
     await until("the hung database has been dialled", () => dialled > 0);
 

@@ -23,8 +23,9 @@ import { PRELOAD, usageOf } from "./usage.js";
 const SKEW_MS = 25 * 60_000;
 /** Shorter than the gap between the clocks, and longer than any test. */
 const LONG_COOLDOWN_SECONDS = 45 * 60;
-/** The `clock` metric's `maxAge`, plus the default timeout that its read may have taken. */
-const OLDEST_VALUE_MS = 1_000 + 3_000;
+const READ_TIMEOUT_MS = 3_000;
+/** The `clock` metric's `maxAge`, plus the time that its read may have taken. */
+const OLDEST_VALUE_MS = 1_000 + READ_TIMEOUT_MS;
 
 export const SHORT_LEASE = [
   "--leader-elect-lease-duration=5s",
@@ -41,7 +42,7 @@ async function startReplica(world, { name, skewMs = 0, args = [], unreachable = 
   observer.keepSecret(token);
   const kubeconfig = cluster.writeKubeconfig(token, `https://127.0.0.1:${network.port}`);
   const replica = await cluster.startPlimsoll({
-    args: ["--kubeconfig", kubeconfig, ...args],
+    args: ["--kubeconfig", kubeconfig, `--backend-timeout=${READ_TIMEOUT_MS}ms`, ...args],
     env: { FAULT_CLOCK_SKEW_MS: `${skewMs}` },
     nodeArgs: PRELOAD,
     ready: false,
