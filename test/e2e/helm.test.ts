@@ -24,8 +24,9 @@ async function install(...flags) {
 }
 
 async function uninstall(replica) {
+  // First, or it would be refused as its roles go, and the audit log is the whole file's.
+  await replica.stop();
   await cluster.helm("uninstall", "plimsoll", "--namespace=plimsoll");
-  await replica.stop("SIGKILL");
 }
 
 async function expectScaling(namespace) {

@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { bundle, projectRoot } from "../lab/bundle.js";
 import { API_SERVICE, LOOPBACK_SERVICE, startCluster } from "../lab/cluster.js";
 import { uidsOf } from "../lab/jobs.js";
-import { renewKedaLease, writeKedaChart } from "../lab/keda-stand-in.js";
+import { runKedaOperator, writeKedaChart } from "../lab/keda-stand-in.js";
 import { leaveAsKedaWould } from "../lab/left-by-keda.js";
 import { openNamespace } from "../lab/namespace.js";
 import { scratchFolder } from "../lab/processes.js";
@@ -32,8 +32,7 @@ test(
     await cluster.helm("install", "keda", chart, "-n", "keda", "--create-namespace");
     const operatorRuns = async () =>
       (await cluster.get("Deployment", "keda", "keda-operator"))?.spec.replicas === 1;
-    const renewing = setInterval(async () => (await operatorRuns()) && renewKedaLease(cluster, "keda"), 500);
-    onTestFinished(() => clearInterval(renewing));
+    onTestFinished(await runKedaOperator(cluster, "keda", operatorRuns));
     await Promise.all([prometheus.set("web", 25), prometheus.set("work", 1)]);
     const space = await openNamespace(cluster, "shop");
     const left = await leaveAsKedaWould(space, prometheus);

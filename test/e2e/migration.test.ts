@@ -9,9 +9,8 @@ import { createAuthority, serverCertificate } from "../lab/certificates.js";
 import { startCluster } from "../lab/cluster.js";
 import { plimsoll as runCommand } from "../lab/command.js";
 import { watchJobs } from "../lab/jobs.js";
-import { renewKedaLease } from "../lab/keda-stand-in.js";
+import { runKedaOperator } from "../lab/keda-stand-in.js";
 import { leaveAsKedaWould } from "../lab/left-by-keda.js";
-import { SHORT_LEASE } from "../lab/loads.js";
 import { openNamespace } from "../lab/namespace.js";
 import {
   deployment,
@@ -26,12 +25,10 @@ import { startPrometheus } from "../lab/prometheus.js";
 import { untilLeader, untilRuns } from "../lab/replica.js";
 import { until } from "../lab/wait.js";
 
-let cluster, prometheus, plimsoll, space, left, jobs, renewing, adapter;
+let cluster, prometheus, plimsoll, space, left, jobs, stopKeda, adapter;
 
-function runKeda() {
-  const renew = () => renewKedaLease(cluster, "default");
-  renewing = setInterval(renew, 500);
-  return renew();
+async function runKeda() {
+  stopKeda = await runKedaOperator(cluster, "default");
 }
 
 async function startAdapter() {
@@ -76,11 +73,15 @@ beforeAll(async () => {
   space = await openNamespace(cluster, "keda");
   left = await leaveAsKedaWould(space, prometheus);
   jobs = await watchJobs(cluster, space);
-  await space.apply(deployment("asleep", 0), scaledObject("asleep", [prometheusTrigger(prometheus, "work")]));
+  await space.apply(
+    externalMetric("own", prometheusTrigger(prometheus, "web")),
+    deployment("asleep", 0),
+    scaledObject("asleep", [prometheusTrigger(prometheus, "work")]),
+  );
 });
 
-afterAll(() => {
-  clearInterval(renewing);
+afterAll(async () => {
+  await stopKeda();
   adapter.server.close();
 });
 
@@ -95,7 +96,7 @@ test("--dry-run says what it would do beside KEDA, and writes nothing", async ()
 });
 
 test("while KEDA's Lease is renewed, it serves KEDA's HPAs, says that it stands by, and writes nothing", async () => {
-  plimsoll = await cluster.startPlimsoll({ args: [...SHORT_LEASE, ...adapter.args] });
+  plimsoll = await cluster.startPlimsoll({ args: adapter.args });
   await until("it stands by", async () => (await plimsoll.sample("plimsoll_standby")) === 1);
   await space.untilCondition("hpa", "keda-hpa-web", "ScalingActive", { status: "True" });
   expect(plimsoll.logs()).toContain("the controllers stand by and write nothing");
@@ -103,11 +104,7 @@ test("while KEDA's Lease is renewed, it serves KEDA's HPAs, says that it stands 
 });
 
 test("a query that it does not define is forwarded with its own credential, and an HPA scales on it", async () => {
-  await space.apply(
-    externalMetric("own", prometheusTrigger(prometheus, "web")),
-    deployment("legacy"),
-    hpa("legacy", "legacy", "4", { queue: "a" }),
-  );
+  await space.apply(deployment("legacy"), hpa("legacy", "legacy", "4", { queue: "a" }));
   await space.untilReplicas("legacy", 3);
   expect((await space.metric("own")).value).toBe(25);
   expect(
@@ -135,7 +132,7 @@ test("explain follows a forwarded metric, and blames the other adapter when that
 });
 
 test("once the Lease lapses, KEDA's objects are adopted in place", async () => {
-  clearInterval(renewing);
+  await stopKeda();
   await space.untilReplicas("asleep", 1);
   await untilRuns(plimsoll, "ScaledJob", 3);
 
@@ -173,7 +170,7 @@ test("when KEDA returns it stops, and when KEDA has gone again it clears KEDA's 
   await until("it has seen the deletion for a while", () => Date.now() - since > 2_000);
   expect((await space.writes()).filter(({ time }) => time > since)).toEqual([]);
 
-  clearInterval(renewing);
+  await stopKeda();
   await untilLeader([plimsoll]);
   for (const [kind, name] of leftovers) await space.untilGone(kind, name);
   expect(await space.replicas("web")).toBe(3);

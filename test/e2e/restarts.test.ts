@@ -126,7 +126,7 @@ test("a process that leads straight from its start takes no old pause for a new 
 
   await Promise.all(replicas.map((replica) => replica.stop("SIGKILL")));
   await space.patch("ScaledObject", "app", { status: PAUSED_LONG_AGO }, "status");
-  await cluster.remove("Lease", "plimsoll", "plimsoll");
+  await cluster.dropLease();
   await Promise.all(replicas.map((replica) => replica.start()));
   await untilRuns(
     await untilLeader(replicas),

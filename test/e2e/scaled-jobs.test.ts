@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startCluster } from "../lab/cluster.js";
 import { finishJob, setPodStatus, uidsOf, watchJobs } from "../lab/jobs.js";
-import { SHORT_LEASE, startLoads } from "../lab/loads.js";
+import { startLoads } from "../lab/loads.js";
 import {
   AWS_KEYS,
   credentials,
@@ -22,6 +22,12 @@ import { until } from "../lab/wait.js";
 
 const GENERATION = "scaledjob.keda.sh/generation";
 const FAULT = ["--import", fileURLToPath(new URL("../lab/job-write-fault.js", import.meta.url))];
+/** Short enough for many restarts in one test, and so short that a busy machine can lose it. */
+const BRIEF_LEASE = [
+  "--leader-elect-lease-duration=2s",
+  "--leader-elect-renew-deadline=1800ms",
+  "--leader-elect-retry-period=300ms",
+];
 
 let cluster, loads, prometheus, sqs, plimsoll;
 
@@ -38,9 +44,6 @@ async function afterMorePolls(replica = plimsoll) {
   await untilRuns(replica, "ScaledJob", 3, (await cluster.list("ScaledJob")).length);
 }
 
-/** Spares the next process the wait for a dead leader's Lease. */
-const dropLease = () => cluster.remove("Lease", "plimsoll", "plimsoll");
-
 beforeAll(async () => {
   [cluster, loads, prometheus, sqs] = await Promise.all([
     startCluster(),
@@ -48,7 +51,7 @@ beforeAll(async () => {
     startPrometheus(),
     startSqs(),
   ]);
-  plimsoll = await cluster.startPlimsoll({ args: SHORT_LEASE });
+  plimsoll = await cluster.startPlimsoll();
 });
 
 describe.concurrent("with one replica running", () => {
@@ -183,6 +186,7 @@ describe.concurrent("with one replica running", () => {
     await afterMorePolls();
     expect(space.record.everSeen.size).toBe(4);
     await space.set(0);
+    await space.untilCondition("ScaledJob", "work", "Active", { status: "False" });
     for (const job of jobs) await setPodStatus(space, job, { phase: "Running" });
     await space.set(2);
     await space.record.untilRunning(6);
@@ -320,7 +324,8 @@ describe("across restarts", () => {
     const queue = await sqs.createQueue("encode");
     await sqs.send(queue, 15);
     await sqs.receive(queue, 15);
-    const replicas = [plimsoll, await cluster.startPlimsoll({ args: SHORT_LEASE })];
+    await plimsoll.stop();
+    const replicas = await Promise.all([1, 2].map(() => cluster.startPlimsoll({ args: BRIEF_LEASE })));
     await space.apply(credentials("aws", AWS_KEYS), scaledJob("work", [sqsTrigger(sqs, queue)]));
 
     // The first restarts may well land in the middle of the batch.
@@ -346,7 +351,7 @@ describe("across restarts", () => {
     let crashing;
     async function crashAfterEachWrite(writes) {
       for (let write = 0; write < writes; write++) {
-        await dropLease();
+        await cluster.dropLease();
         if (crashing) await crashing.start({ ready: false });
         else
           crashing = await cluster.startPlimsoll({
@@ -365,7 +370,7 @@ describe("across restarts", () => {
     await crashAfterEachWrite(6);
     await space.record.untilRunning(3, hasImage("worker:2"));
 
-    await dropLease();
+    await cluster.dropLease();
     await plimsoll.start();
     await afterMorePolls();
     expect([space.record.everSeen.size, space.record.deleted.length, space.record.mostAtOnce]).toEqual([

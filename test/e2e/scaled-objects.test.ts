@@ -28,6 +28,8 @@ const untilHpa = (space, name = "keda-hpa-app") =>
 const eventReasons = async (space) =>
   (await space.list("Event"))
     .filter(({ source }) => source.component === "plimsoll")
+    // The watch on ScaledObjects can run ahead of the one on their credentials.
+    .filter(({ message }) => !/TriggerAuthentication \S+ does not exist/.test(message))
     .map(({ reason }) => reason);
 
 async function afterMorePolls() {

@@ -6,7 +6,6 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { startCluster } from "../lab/cluster.js";
 import { startExternalScaler } from "../lab/external-scaler.js";
 import { uidsOf, watchJobs } from "../lab/jobs.js";
-import { SHORT_LEASE } from "../lab/loads.js";
 import { openNamespace } from "../lab/namespace.js";
 import { credentials, deployment, externalMetric, scaledJob, scaledObject } from "../lab/objects.js";
 import { startRabbitMq } from "../lab/rabbitmq.js";
@@ -48,7 +47,7 @@ beforeAll(async () => {
     startRedis(),
     startServiceBus(),
   ]);
-  plimsoll = await cluster.startPlimsoll({ env: serviceBus.env, args: SHORT_LEASE });
+  plimsoll = await cluster.startPlimsoll({ env: serviceBus.env });
 });
 
 describe.concurrent("a ScaledObject goes from 0 to 3 and back on", () => {
@@ -229,7 +228,9 @@ test("a ScaledJob on RabbitMQ keeps its Jobs across a restart", async () => {
   };
   await space.apply(credentials("auth", { host: rabbit.amqpUrl }), scaledJob("work", [trigger]));
   const before = uidsOf(await record.untilRunning(5));
-  await plimsoll.restart({ signal: "SIGKILL" });
+  await plimsoll.stop("SIGKILL");
+  await cluster.dropLease();
+  await plimsoll.start();
   await untilRuns(plimsoll, "ScaledJob", 3);
   expect([uidsOf(record.running()), record.everSeen.size]).toEqual([before, 5]);
 });

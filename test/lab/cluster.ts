@@ -85,6 +85,8 @@ export async function startCluster({
       await replica.start({ ready });
       return replica;
     },
+    /** Spares the next process the wait for a dead leader's Lease. */
+    dropLease: () => cluster.remove("Lease", "plimsoll", "plimsoll"),
     /** Waits until the aggregator reaches Plimsoll. Returns at once if the APIService is missing or points elsewhere. */
     untilAvailable: () =>
       until("the APIService is Available", async () => {

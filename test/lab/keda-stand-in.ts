@@ -2,6 +2,7 @@
 // Deployment, and a Lease that is renewed.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { parse, stringify } from "yaml";
 import { projectRoot } from "./bundle.js";
 import { API_SERVICE } from "./cluster.js";
@@ -41,14 +42,35 @@ export function writeKedaChart() {
   return folder;
 }
 
-export const renewKedaLease = (cluster, namespace) =>
+const renewLease = (cluster, namespace, leaseDurationSeconds) =>
   cluster.apply({
     apiVersion: "coordination.k8s.io/v1",
     kind: "Lease",
     metadata: { name: "operator.keda.sh", namespace },
     spec: {
       holderIdentity: "keda-operator",
-      leaseDurationSeconds: 4,
+      leaseDurationSeconds,
       renewTime: new Date().toISOString().replace("Z", "000Z"),
     },
   });
+
+/**
+ * Renews the Lease while `hasPod` says so, and resolves with a function that stops it. The last renewal is for
+ * one second, so that no test waits out KEDA's 15.
+ */
+export async function runKedaOperator(cluster, namespace, hasPod = () => true) {
+  let [stopped, holding] = [false, false];
+  async function renew() {
+    const runs = !stopped && (await hasPod());
+    if (runs || holding) await renewLease(cluster, namespace, runs ? 15 : 1);
+    holding = runs;
+  }
+  await renew();
+  const ended = (async () => {
+    while (!stopped || holding) await delay(500).then(renew);
+  })();
+  return () => {
+    stopped = true;
+    return ended;
+  };
+}

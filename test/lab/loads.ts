@@ -3,13 +3,6 @@ import { openNamespace } from "./namespace.js";
 import { credentials, postgresTrigger } from "./objects.js";
 import { startPostgres } from "./postgres.js";
 
-/** Short enough for many restarts in one test. */
-export const SHORT_LEASE = [
-  "--leader-elect-lease-duration=2s",
-  "--leader-elect-renew-deadline=1800ms",
-  "--leader-elect-retry-period=300ms",
-];
-
 export async function startLoads() {
   const postgres = await startPostgres();
   await postgres.sql("create table loads (name text primary key, value float8)");
