@@ -1,4 +1,5 @@
 // The links that every object shares: the APIService, and the controller that holds the Lease.
+import { STATUS_REFRESH_MS } from "../../controllers/runtime/status-pace.js";
 import type { Lease } from "../../kube/lease.js";
 import { API_SERVICE_NAME, LEASE } from "../../resources/kinds.js";
 import { KEDA_LEASE } from "../../resources/names.js";
@@ -51,8 +52,6 @@ export const seeThatItIsWatched = ({ namespace }: Walk): string =>
 
 /** Time for a first poll, whose backend may hang. */
 const FIRST_STATUS_MS = 60_000;
-/** An unchanged reading's time is written every ten minutes. */
-const STATUS_REFRESH_MS = 600_000 + FIRST_STATUS_MS;
 
 /** A Lease does not say which namespaces its holder watches, so only status shows that one runs this object. */
 function checkAttended(walk: Walk, { metadata, status }: ScaledJob, pollMs: number): void {
@@ -67,7 +66,7 @@ function checkAttended(walk: Walk, { metadata, status }: ScaledJob, pollMs: numb
     throw neglect(`it was created ${walk.ago(metadata.creationTimestamp)}, and has no status`);
   // A failing trigger keeps the time of its last value.
   const polledAt = status?.triggers?.find(({ error }) => !error)?.time;
-  if (ageOf(polledAt) > STATUS_REFRESH_MS + 2 * pollMs)
+  if (ageOf(polledAt) > STATUS_REFRESH_MS + FIRST_STATUS_MS + 2 * pollMs)
     throw neglect(`it was last polled ${walk.ago(polledAt)}`);
 }
 

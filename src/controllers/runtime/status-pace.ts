@@ -7,9 +7,12 @@ export interface Status {
 
 const DETAILS = ["message", "error", "note", "value", "series", "lastActiveTime"];
 
+/** How often an unchanged reading's time is written. */
+export const STATUS_REFRESH_MS = 600_000;
+
 /** A difference outside `ignoring` is written once the last write is `afterMs` old. */
 const PACE = [
-  { afterMs: 600_000, ignoring: new Set<string>() },
+  { afterMs: STATUS_REFRESH_MS, ignoring: new Set<string>() },
   { afterMs: 60_000, ignoring: new Set(["time"]) },
   { afterMs: -Infinity, ignoring: new Set(["time", ...DETAILS]) },
 ];
