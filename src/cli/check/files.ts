@@ -13,7 +13,7 @@ import { aboutField, inDoubt, isError, type Remark, remark } from "./findings.js
 import type { CheckFlags } from "./flags.js";
 import { externalMetricPaths, hpaRemarks, repetition, scaledObjectNeighbours } from "./neighbours.js";
 import { RENDER, reviewPatch, underPatches } from "./patches.js";
-import { unlessPlaceholder } from "./placeholders.js";
+import { hasUnfilledNames, unlessPlaceholder } from "./placeholders.js";
 import { quotingRemarks } from "./quoting.js";
 import { buildReport, type Entry, type ObjectReport, objectReport, type Report } from "./report.js";
 import { type Item, Repository } from "./repository.js";
@@ -51,7 +51,7 @@ function strayPatches({ kustomizations, items }: Repository): Entry[] {
 async function reviewInPlace(repository: Repository, item: Item, policy: Policy): Promise<Remark[]> {
   const { object, namespace = "" } = item;
   const metadata = { ...object.metadata, namespace: resourceOf(object)?.namespaced ? namespace : undefined };
-  let doubt: string | undefined;
+  let doubt = hasUnfilledNames(object) ? "the name of a variable holds a placeholder" : undefined;
   const fetch = repository.fetchFor(item, (why) => (doubt ??= why));
   const remarks = await reviewObject(
     { ...object, metadata },

@@ -31,3 +31,18 @@ export function unlessPlaceholder(object: unknown, found: Remark): Remark {
     ? aboutField("unchecked", { path, message: "holds a placeholder; check the rendered manifest" })
     : found;
 }
+
+const listAt = (root: unknown, ...path: string[]): unknown[] => [valueAt(root, path) ?? []].flat();
+
+const KEYED = [["data"], ["stringData"], ["spec", "encryptedData"]];
+
+/** Whether a key or a variable that seems to be missing from the object may be there once it is filled in. */
+export function hasUnfilledNames(object: unknown): boolean {
+  const keys = KEYED.flatMap((path) => Object.keys(valueAt(object, path) ?? {}));
+  const spec = valueAt(object, ["spec", "jobTargetRef"]) ?? valueAt(object, ["spec"]);
+  const variables = listAt(spec, "template", "spec", "containers").flatMap((container) => [
+    ...listAt(container, "env").map((variable) => valueAt(variable, ["name"])),
+    ...listAt(container, "envFrom").map((source) => valueAt(source, ["prefix"])),
+  ]);
+  return holdsPlaceholder([keys, variables]);
+}

@@ -16,6 +16,7 @@ import { CONFIG_MAP, groupOf, SECRET } from "../../resources/kinds.js";
 import type { KubeObject } from "../../resources/object.js";
 import { holdsPlaceholder, Unseen, valueAt } from "./findings.js";
 import { type Edit, Kustomizations } from "./kustomize.js";
+import { hasUnfilledNames } from "./placeholders.js";
 
 export interface Item extends FileObject {
   /** Absent if nothing says where the object goes. */
@@ -238,6 +239,7 @@ export class Repository {
       if (this.patchesOf(found).length > 0 || this.editsOf(found).length > 0)
         onDoubt(`a patch may change ${placeOf(found)}`);
       else if (!isSure) onDoubt(`if ${placeOf(found)} is the ${found.object.kind} meant`);
+      else if (hasUnfilledNames(found.object)) onDoubt(`a name in ${placeOf(found)} holds a placeholder`);
       return Promise.resolve(withHiddenValues(found.object) as T);
     };
   }

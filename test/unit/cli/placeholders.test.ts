@@ -1,5 +1,13 @@
 import { expect, test } from "vitest";
-import { credentials, deployment, hpa, scaledObject, secret } from "../../lab/objects.js";
+import {
+  credentials,
+  deployment,
+  hpa,
+  jobTemplate,
+  scaledJob,
+  scaledObject,
+  secret,
+} from "../../lab/objects.js";
 import { checked, prometheus } from "./fixtures.js";
 
 const X = "${X}";
@@ -8,6 +16,12 @@ const authentication = (spec) => [{ ...credentials("db", {})[1], spec }];
 const redis = (metadata) => app({ type: "redis", metadata: { listName: X, ...metadata } });
 const cron = { timezone: X, start: X, end: "0 9 * * *", desiredReplicas: "1" };
 const autoscaler = hpa("app", "m", "1");
+const fromEnv = {
+  type: "postgresql",
+  metadata: { connectionFromEnv: "APP_DB", query: "select 1", targetQueryValue: "1" },
+};
+const withVariables = (container) => [deployment("app", 1, container), scaledObject("app", [fromEnv])];
+const env = [{ name: `${X}_DB`, value: "postgres://db/app" }];
 
 test.each([
   ["a number", app(prometheus(), { maxReplicaCount: X })],
@@ -19,6 +33,22 @@ test.each([
   [
     "a Secret's key",
     [secret("db", { a: "b" }), authentication({ secretTargetRef: [{ parameter: "p", name: "db", key: X }] })],
+  ],
+  [
+    "a key in the Secret itself",
+    [
+      secret("db", { [X]: "b" }),
+      authentication({ secretTargetRef: [{ parameter: "p", name: "db", key: "a" }] }),
+    ],
+  ],
+  ["the name of a workload's variable", withVariables({ env })],
+  ["the name of a Job's variable", [scaledJob("app", [fromEnv], { jobTargetRef: jobTemplate({ env }) })]],
+  [
+    "a prefix of variables",
+    [
+      secret("db", { DB: "postgres://db/app" }),
+      withVariables({ envFrom: [{ prefix: X, secretRef: { name: "db" } }] }),
+    ],
   ],
   ["an HPA's bound", [{ ...autoscaler, spec: { ...autoscaler.spec, maxReplicas: X } }]],
 ])("a placeholder excuses %s", async (_, objects) => {
@@ -40,6 +70,7 @@ test.each([
     app(prometheus({ serverAddress: X, threshold: undefined })),
     /threshold is required/,
   ],
+  ["a missing variable", withVariables({ env: [{ name: "OTHER", value: X }] }), /names APP_DB/],
   ["a missing address", redis({}), /set address/],
   ["a missing port", redis({ host: X }), /set address/],
   [
