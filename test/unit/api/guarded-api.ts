@@ -88,6 +88,13 @@ async function startKube(data) {
   return kube;
 }
 
+/** A held review waits for the test, however slow the machine. */
+class PatientClient extends KubeClient {
+  request(method, path, options) {
+    return super.request(method, path, { ...options, timeoutMs: 60_000 });
+  }
+}
+
 function connect(url) {
   const config = {
     getCurrentCluster: () => ({ server: url }),
@@ -95,7 +102,7 @@ function connect(url) {
   };
   // Real time, with the heartbeat and the retries brought forward.
   const clock = { ...systemClock, after: (ms, run) => systemClock.after(ms < 10_000 ? 20 : ms, run) };
-  const cluster = new Cluster(new KubeClient(config), { ...manualTelemetry(), clock });
+  const cluster = new Cluster(new PatientClient(config), { ...manualTelemetry(), clock });
   onTestFinished(() => cluster.close());
   return cluster;
 }

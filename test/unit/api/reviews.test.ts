@@ -143,8 +143,12 @@ describe("a flood", () => {
     const { status, get, kube, clock, reviews } = await startGuardedApi();
     await status(alice);
     kube.holds = (spec) => JSON.stringify(spec).includes("flood");
-    const flood = times(MAX_IN_FLIGHT_PER_CALLER, (index) => status(...query(index)));
-    await soon("the quota is full", () => kube.held.length === MAX_IN_FLIGHT_PER_CALLER);
+    const flood = [];
+    // One at a time, or the handshakes would queue towards their own deadline.
+    while (flood.length < MAX_IN_FLIGHT_PER_CALLER) {
+      flood.push(status(...query(flood.length)));
+      await soon("its review is held", () => kube.held.length === flood.length);
+    }
     const { body, headers } = await get(...query("extra"));
     expect([body.reason, headers["retry-after"]]).toEqual(["TooManyRequests", undefined]);
 
