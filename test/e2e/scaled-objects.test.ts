@@ -5,6 +5,7 @@ import { startLoads } from "../lab/loads.js";
 import {
   credentials,
   deployment,
+  externalMetric,
   hpa,
   postgresTrigger,
   scaledObject,
@@ -27,9 +28,9 @@ const untilHpa = (space, name = "keda-hpa-app") =>
   until(`the HPA ${name} exists`, () => space.get("hpa", name));
 const eventReasons = async (space) =>
   (await space.list("Event"))
-    .filter(({ source }) => source.component === "plimsoll")
-    // The watch on ScaledObjects can run ahead of the one on their credentials.
-    .filter(({ message }) => !/TriggerAuthentication \S+ does not exist/.test(message))
+    .filter(
+      ({ source, involvedObject }) => source.component === "plimsoll" && involvedObject.name !== "probe",
+    )
     .map(({ reason }) => reason);
 
 async function afterMorePolls() {
@@ -48,6 +49,9 @@ describe.concurrent("scaling", () => {
   ])("a %s goes from 0 to 4 and back", async ([kind, workload]) => {
     const space = await open("zero");
     await space.set(0);
+    // The watch on ScaledObjects can run ahead of the one on their credentials, which would add an Event.
+    await space.apply(externalMetric("probe", space.trigger()));
+    await until("Plimsoll has seen the credentials", async () => (await space.metric("probe")).value === 0);
     await space.apply(
       workload("app", 0),
       scaledObject("app", [space.trigger("5")], { scaleTargetRef: { kind, name: "app" } }),
