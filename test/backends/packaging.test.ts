@@ -17,7 +17,8 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { projectRoot } from "../lab/bundle.js";
 import { externalMetric } from "../lab/objects.js";
-import { freePort, scratchFolder, startProcess } from "../lab/processes.js";
+import { freePort } from "../lab/ports.js";
+import { scratchFolder, startProcess } from "../lab/processes.js";
 import { program, programFolder } from "../lab/programs.js";
 
 const SLOW = { timeout: 400_000 };

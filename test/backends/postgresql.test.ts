@@ -5,7 +5,7 @@ import { startFaultyBackend } from "../../scalers/contract/faulty-backend.js";
 import { prepareTestTrigger } from "../../scalers/contract/harness.js";
 import { postgresql } from "../../scalers/postgresql/index.js";
 import { startPostgres } from "../lab/postgres.js";
-import { freePort } from "../lab/processes.js";
+import { freePort } from "../lab/ports.js";
 import { startRelay } from "../lab/relay.js";
 import { failureOf, opened } from "../lab/trigger-reads.js";
 import { until } from "../lab/wait.js";

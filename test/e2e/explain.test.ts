@@ -17,7 +17,7 @@ import {
   scaledJob,
   scaledObject,
 } from "../lab/objects.js";
-import { freePort } from "../lab/processes.js";
+import { freePort } from "../lab/ports.js";
 import { until } from "../lab/wait.js";
 
 let cluster, replica, deadBackend;

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
-import { freePort } from "../lab/processes.js";
+import { freePort } from "../lab/ports.js";
 import { startPrometheus } from "../lab/prometheus.js";
 import { until } from "../lab/wait.js";
 

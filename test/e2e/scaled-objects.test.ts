@@ -12,7 +12,7 @@ import {
   secret,
   statefulSet,
 } from "../lab/objects.js";
-import { freePort } from "../lab/processes.js";
+import { freePort } from "../lab/ports.js";
 import { untilRuns } from "../lab/replica.js";
 import { until } from "../lab/wait.js";
 

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { Readable } from "node:stream";
-import { freePort } from "../lab/processes.js";
+import { freePort } from "../lab/ports.js";
 
 const MEGABYTE = Buffer.alloc(2 ** 20, " ");
 

@@ -4,7 +4,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { clientCertificate, createAuthority, serverCertificate } from "./certificates.js";
 import { send } from "./https.js";
-import { freePort, scratchFolder, startProcess } from "./processes.js";
+import { freePort } from "./ports.js";
+import { scratchFolder, startProcess } from "./processes.js";
 import { program } from "./programs.js";
 
 export const FRONT_PROXY_NAME = "front-proxy-client";

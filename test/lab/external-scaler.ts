@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
-import { freePort } from "./processes.js";
+import { freePort } from "./ports.js";
 
 const service = loadSync(join(import.meta.dirname, "external-scaler.proto"), { defaults: true })[
   "externalscaler.ExternalScaler"

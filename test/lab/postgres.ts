@@ -2,7 +2,8 @@ import { execFileSync } from "node:child_process";
 import { chownSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
-import { freePort, scratchFolder, startProcess } from "./processes.js";
+import { freePort } from "./ports.js";
+import { scratchFolder, startProcess } from "./processes.js";
 import { program, runsAsRoot } from "./programs.js";
 
 const PASSWORD = "lab-password";

@@ -1,8 +1,5 @@
 import { spawn } from "node:child_process";
-import { randomInt } from "node:crypto";
-import { once } from "node:events";
 import { chmodSync, mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { programFolder } from "./programs.js";
@@ -11,7 +8,6 @@ import { until } from "./wait.js";
 const KEPT_OUTPUT = 4_000_000;
 const running = new Set();
 const folders = [];
-const handedOut = new Set();
 
 function cleanUp() {
   for (const started of running) started.signal("SIGKILL");
@@ -30,24 +26,6 @@ export function scratchFolder(name) {
   chmodSync(folder, 0o755);
   folders.push(folder);
   return folder;
-}
-
-/** Below the ephemeral range, so that no outgoing connection takes it while its server restarts. */
-export async function freePort() {
-  for (let attempt = 0; attempt < 100; attempt++) {
-    const port = randomInt(12_000, 32_000);
-    if (handedOut.has(port)) continue;
-    const server = createServer().listen(port, "127.0.0.1");
-    try {
-      await once(server, "listening");
-    } catch {
-      continue;
-    }
-    await new Promise((resolve) => server.close(resolve));
-    handedOut.add(port);
-    return port;
-  }
-  throw new Error("found no free port");
 }
 
 /** Starts a program in a process group of its own, so that stopping it also stops its children. */

@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { freePort, scratchFolder, startProcess } from "./processes.js";
+import { freePort } from "./ports.js";
+import { scratchFolder, startProcess } from "./processes.js";
 import { program } from "./programs.js";
 import { until } from "./wait.js";
 

@@ -2,7 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "amqplib";
-import { freePort, scratchFolder, startProcess } from "./processes.js";
+import { freePort } from "./ports.js";
+import { scratchFolder, startProcess } from "./processes.js";
 import { program } from "./programs.js";
 import { until } from "./wait.js";
 

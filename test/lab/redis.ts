@@ -2,7 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "@redis/client";
-import { freePort, scratchFolder, startProcess } from "./processes.js";
+import { freePort } from "./ports.js";
+import { scratchFolder, startProcess } from "./processes.js";
 import { program } from "./programs.js";
 
 /** `tls` is `{ ca, cert, key }`, and adds a second port that demands a client certificate. */

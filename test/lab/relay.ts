@@ -1,7 +1,7 @@
 // TCP stand-ins for the cluster's network.
 import { once } from "node:events";
 import { createServer, Socket } from "node:net";
-import { freePort } from "./processes.js";
+import { freePort } from "./ports.js";
 
 /** As for a kubelet, one late probe does not empty the Service. */
 const FAILURE_THRESHOLD = 3;

@@ -3,7 +3,8 @@ import https from "node:https";
 import { bundle } from "./bundle.js";
 import { keepEvidenceOf } from "./evidence.js";
 import { metricPath, send, withValue } from "./https.js";
-import { freePort, startProcess } from "./processes.js";
+import { freePort } from "./ports.js";
+import { startProcess } from "./processes.js";
 import { startRelay } from "./relay.js";
 import { until } from "./wait.js";
 

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { freePort, startProcess } from "./processes.js";
+import { freePort } from "./ports.js";
+import { startProcess } from "./processes.js";
 import { program } from "./programs.js";
 
 const BATCH = 10;

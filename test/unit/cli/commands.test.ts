@@ -7,7 +7,8 @@ import { bundle } from "../../lab/bundle.js";
 import { folderWith, plimsoll, toYaml } from "../../lab/command.js";
 import { constantMetric } from "../../lab/constant-metric.js";
 import { deployment, scaledJob, scaledObject } from "../../lab/objects.js";
-import { freePort, startProcess } from "../../lab/processes.js";
+import { freePort } from "../../lab/ports.js";
+import { startProcess } from "../../lab/processes.js";
 import { until } from "../../lab/wait.js";
 import { inNamespace, prometheus } from "./fixtures.js";
 

@@ -7,7 +7,8 @@ import { promisify } from "node:util";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
 import { startExternalScaler } from "../../lab/external-scaler.js";
-import { freePort, scratchFolder } from "../../lab/processes.js";
+import { freePort } from "../../lab/ports.js";
+import { scratchFolder } from "../../lab/processes.js";
 import { startEntra, startServiceBus } from "../../lab/service-bus.js";
 
 const READER = `
