@@ -47,8 +47,8 @@ export default async function () {
   const typical = (which, field) => median(rounds.map((round) => round[which][field]));
   return [
     figure("start until ready", typical("all", "seconds"), { unit: "s", digits: 2 }),
-    figure("the same with three scalers", typical("three", "seconds"), { unit: "s", digits: 2 }),
+    figure("the same time with three scalers", typical("three", "seconds"), { unit: "s", digits: 2 }),
     figure("idle RSS", typical("all", "rss"), { unit: "MiB", keda: "192 MiB" }),
-    figure("the same with three scalers", typical("three", "rss"), { unit: "MiB" }),
+    figure("the same RSS with three scalers", typical("three", "rss"), { unit: "MiB" }),
   ];
 }
