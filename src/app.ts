@@ -12,7 +12,7 @@ import { ClusterSource } from "./sources/cluster-source.js";
 import type { Policy } from "./catalog/definition.js";
 import { type Controllers, startControllers } from "./controllers/index.js";
 import type { ManagerOptions } from "./controllers/runtime/manager.js";
-import { KubeClient, loadKubeConfig } from "./kube/client.js";
+import { clusterTime, KubeClient, loadKubeConfig } from "./kube/client.js";
 import { Cluster } from "./kube/cluster.js";
 import type { LeaseSettings } from "./kube/lease.js";
 import type { App } from "./lifecycle.js";
@@ -74,7 +74,7 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
   );
   const readings = createReadings(source, settings.policy, telemetry, {
     ...settings.readings,
-    clusterTime: () => telemetry.clock.now() + cluster.client.clockSkewMs,
+    clusterTime: () => clusterTime(cluster.client, telemetry.clock),
   });
   readings.catalog.keepServedKindsResolved();
 

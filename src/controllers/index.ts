@@ -1,4 +1,5 @@
 import { messageOf } from "../../scalers/contract/index.js";
+import { clusterTime } from "../kube/client.js";
 import type { Store } from "../kube/store.js";
 import { registerKedaMetrics } from "../readings/keda-metrics.js";
 import type { Readings } from "../readings/readings.js";
@@ -34,7 +35,7 @@ export function startControllers(
     namespaces,
     history: new HistoryRecorder(() => manager, options.telemetry),
     clock,
-    clusterTime: () => clock.now() + cluster.client.clockSkewMs,
+    clusterTime: () => clusterTime(cluster.client, clock),
   };
   const scaledObjects = new ScaledObjectReconciler(context);
   const scaledJobs = new ScaledJobReconciler(context);

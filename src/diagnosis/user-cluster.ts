@@ -3,7 +3,7 @@ import { messageOf } from "../../scalers/contract/index.js";
 import { PLACEHOLDER } from "../api/discovery.js";
 import { resourceOf } from "../sources/manifest-shape.js";
 import { describeReference, type Reference, referenceKey } from "../sources/source.js";
-import { KubeClient, loadKubeConfig, type RequestOptions } from "../kube/client.js";
+import { clusterTime, KubeClient, loadKubeConfig, type RequestOptions } from "../kube/client.js";
 import { hasStatus } from "../kube/errors.js";
 import type { Lease } from "../kube/lease.js";
 import { Workloads } from "../kube/workloads.js";
@@ -61,7 +61,7 @@ export class UserCluster {
 
   /** On the API server's clock. */
   now(): number {
-    return Date.now() + this.client.clockSkewMs;
+    return clusterTime(this.client, Date);
   }
 
   find<T>(kind: Kind, namespace: string | undefined, name: string): Promise<Seen<T | undefined>> {

@@ -35,6 +35,12 @@ export const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k
 const REQUEST_TIMEOUT_MS = 10_000;
 const PAGE_SIZE = "250";
 
+/** Wall time by the API server's clock, which replicas agree on although their own clocks may differ. */
+export const clusterTime = (
+  { clockSkewMs }: Pick<KubeClient, "clockSkewMs">,
+  clock: { now(): number },
+): number => clock.now() + clockSkewMs;
+
 /** With no path: the pod's ServiceAccount, or else what `kubectl` would use. */
 export function loadKubeConfig(path: string | undefined): KubeConfig {
   const config = new KubeConfig();

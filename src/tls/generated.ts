@@ -1,4 +1,5 @@
 import { messageOf } from "../../scalers/contract/index.js";
+import { clusterTime } from "../kube/client.js";
 import type { Cluster } from "../kube/cluster.js";
 import { API_SERVICE, API_SERVICE_NAME, SECRET } from "../resources/kinds.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
@@ -136,6 +137,6 @@ export class GeneratedCertificates implements CertificateSource {
 
   /** The API server's time, since it is the one that checks the dates. */
   #now(): number {
-    return this.options.telemetry.clock.now() + this.options.cluster.client.clockSkewMs;
+    return clusterTime(this.options.cluster.client, this.options.telemetry.clock);
   }
 }

@@ -3,7 +3,7 @@
 import { Counter, Gauge } from "prom-client";
 import type { Clock } from "../../base/clock.js";
 import { FairQueue } from "../../base/fair-queue.js";
-import type { KubeClient, Method, RequestOptions } from "../../kube/client.js";
+import { clusterTime, type KubeClient, type Method, type RequestOptions } from "../../kube/client.js";
 import { ApiError } from "../../kube/errors.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
 
@@ -95,7 +95,7 @@ export class Gateway {
 
   /** Wall time by the API server's clock. */
   now(): number {
-    return this.#clock.now() + this.client.clockSkewMs;
+    return clusterTime(this.client, this.#clock);
   }
 
   read<T>(

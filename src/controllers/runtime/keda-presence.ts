@@ -3,6 +3,7 @@
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../scalers/contract/index.js";
 import { sleep } from "../../base/clock.js";
+import { clusterTime } from "../../kube/client.js";
 import type { Cluster } from "../../kube/cluster.js";
 import type { Informer } from "../../kube/informer.js";
 import {
@@ -115,8 +116,8 @@ export class KedaPresence {
   #firstSight(lease: Lease): Sighting {
     const observer = new LeaseObserver();
     const { renewTime = "", leaseDurationSeconds = 0 } = lease.spec ?? {};
-    const clusterTime = this.telemetry.clock.now() + this.cluster.client.clockSkewMs;
-    const lapsedForMs = clusterTime - Date.parse(renewTime) - leaseDurationSeconds * 1000;
+    const now = clusterTime(this.cluster.client, this.telemetry.clock);
+    const lapsedForMs = now - Date.parse(renewTime) - leaseDurationSeconds * 1000;
     if (lapsedForMs > ABANDONED_AFTER_MS) observer.lapsesAt(lease, -Infinity);
     return { lease, observer };
   }
