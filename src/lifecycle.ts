@@ -15,7 +15,7 @@ const LONGEST_SHUTDOWN_MS = 20_000;
 /**
  * V8 sizes its heap for speed, which leaves a server that mostly waits holding more garbage than data.
  * These flags are read at each collection, so they hold however Node was started. Call this once the code is
- * loaded: by then the young generation has grown to a size that suits polling.
+ * loaded, when the young generation has grown to a size that suits polling. The first lists would double it.
  */
 function keepHeapSmall(): void {
   setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=50 --no-parallel-scavenge");
@@ -32,8 +32,11 @@ function keepTicksFast(): void {
   process.nextTick(() => kept.push(executionAsyncResource()));
 }
 
+export type Start = () => Promise<App>;
+
+/** `load` imports the app's code, and resolves to what starts it. */
 export async function runUntilSignalled(
-  start: () => Promise<App>,
+  load: () => Promise<Start>,
   shutdownDelayMs: number,
   { log }: Telemetry,
 ): Promise<void> {
@@ -44,8 +47,9 @@ export async function runUntilSignalled(
   const signalled = Promise.race(["SIGTERM", "SIGINT"].map((signal) => once(process, signal)));
 
   keepTicksFast();
-  const app = await start();
+  const start = await load();
   keepHeapSmall();
+  const app = await start();
   await signalled;
   log.info({}, "shutting down");
   await Promise.race([app.stop(), once(AbortSignal.timeout(shutdownDelayMs + LONGEST_SHUTDOWN_MS), "abort")]);

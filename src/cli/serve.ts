@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import type { ClusterSettings, LeaseOptions } from "../app.js";
 import { DEFAULT_NAMESPACE, policyFrom, type PolicySettings } from "../catalog/policy.js";
-import { type App, runUntilSignalled } from "../lifecycle.js";
+import { runUntilSignalled, type Start } from "../lifecycle.js";
 import type { ReadingSettings } from "../readings/readings.js";
 import type { LogLevel } from "../telemetry/log.js";
 import { createTelemetry, type Telemetry } from "../telemetry/telemetry.js";
@@ -108,7 +108,7 @@ function readingsFrom({ memoryBudget, resolvConf, filename }: ServeFlags): Readi
   };
 }
 
-async function inCluster(flags: ServeFlags, telemetry: Telemetry): Promise<App> {
+async function inCluster(flags: ServeFlags, telemetry: Telemetry): Promise<Start> {
   const {
     namespace = DEFAULT_NAMESPACE,
     serviceName,
@@ -141,10 +141,11 @@ async function inCluster(flags: ServeFlags, telemetry: Telemetry): Promise<App> 
           kedaMetrics: !flags.noKedaMetrics,
         },
   };
-  return (await import("../app.js")).startClusterApp(settings, telemetry);
+  const { startClusterApp } = await import("../app.js");
+  return () => startClusterApp(settings, telemetry);
 }
 
-async function fromFiles(paths: string[], flags: ServeFlags, telemetry: Telemetry): Promise<App> {
+async function fromFiles(paths: string[], flags: ServeFlags, telemetry: Telemetry): Promise<Start> {
   const { bindAddress: host = "127.0.0.1", namespace = "default", port, healthPort } = flags;
   if (!LOOPBACK.test(host) && !flags.allowUnauthenticatedRemote) {
     throw new Error(
@@ -152,15 +153,13 @@ async function fromFiles(paths: string[], flags: ServeFlags, telemetry: Telemetr
     );
   }
   const settings = { paths, namespace, host, port, healthPort, policy: await policyFrom(flags) };
-  return (await import("../file-app.js")).startFileApp(
-    { ...settings, readings: readingsFrom(flags) },
-    telemetry,
-  );
+  const { startFileApp } = await import("../file-app.js");
+  return () => startFileApp({ ...settings, readings: readingsFrom(flags) }, telemetry);
 }
 
 export async function serve(flags: ServeFlags): Promise<void> {
   const telemetry = createTelemetry(flags.logLevel);
-  const start = (): Promise<App> =>
+  const load = (): Promise<Start> =>
     flags.filename ? fromFiles(flags.filename, flags, telemetry) : inCluster(flags, telemetry);
-  await runUntilSignalled(start, flags.shutdownDelay, telemetry);
+  await runUntilSignalled(load, flags.shutdownDelay, telemetry);
 }
