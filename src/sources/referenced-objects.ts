@@ -21,8 +21,10 @@ interface Held {
   version?: string;
   fetched: boolean;
   failures: number;
-  /** It rests for a moment after each fetch. */
+  /** It rests after a fetch, once it is ahead of its pace. */
   state: "idle" | "fetching" | "resting";
+  /** When its fetches so far would have ended, had each waited for its turn. */
+  pacedUntil: number;
   /** It may have changed meanwhile. */
   again: boolean;
   cancelTimer?: Cancel;
@@ -34,6 +36,7 @@ interface Held {
 const CONCURRENT_FETCHES = 32;
 // Each change resolves every definition that uses the object, so one that changes all the time is paced.
 const BETWEEN_FETCHES_MS = 250;
+const UNPACED_FETCHES = 8;
 /** For an object that no watch covers, or that there was no room for. */
 const POLL_MS = 30_000;
 
@@ -72,6 +75,7 @@ export class ReferencedObjects {
       fetched: false,
       failures: 0,
       state: "idle",
+      pacedUntil: -Infinity,
       again: false,
       revoke: (error) => {
         this.#fail(held, error);
@@ -122,11 +126,13 @@ export class ReferencedObjects {
     }
     if (!this.#isHeld(held)) return;
     held.state = "resting";
-    held.cancelTimer = this.clock.after(BETWEEN_FETCHES_MS, () => {
+    const now = this.clock.monotonic();
+    held.pacedUntil = Math.max(held.pacedUntil, now) + BETWEEN_FETCHES_MS;
+    const restMs = Math.max(held.pacedUntil - now - UNPACED_FETCHES * BETWEEN_FETCHES_MS, 0);
+    held.cancelTimer = this.clock.after(restMs, () => {
       held.state = "idle";
       if (held.again) void this.#refresh(held);
-      else if (retryMs !== undefined || !held.fetched)
-        this.#refreshIn(held, (retryMs ?? POLL_MS) - BETWEEN_FETCHES_MS);
+      else if (retryMs !== undefined || !held.fetched) this.#refreshIn(held, (retryMs ?? POLL_MS) - restMs);
     });
   }
 

@@ -68,17 +68,22 @@ test("one namespace's slow fetches delay no other's", async () => {
   expect((await fetch("shop")).metadata.name).toBe("db");
 });
 
-test("a Secret that changes a hundred times a second is fetched four times, and its last version is kept", async () => {
+test("a Secret's first few changes are fetched at once, a hundred a second four times, and the last is kept", async () => {
   const { clock, api, fetch } = simulate();
   await fetch("shop");
-  for (let step = 0; step < 100; step++) {
-    api.version++;
-    api.announce("shop", "db");
-    await clock.advance(10);
+  async function fetchesFor(changes) {
+    const before = api.gets;
+    for (let step = 0; step < changes; step++) {
+      api.version++;
+      api.announce("shop", "db");
+      await clock.advance(10);
+    }
+    return api.gets - before;
   }
+  expect(await fetchesFor(8)).toBe(8);
+  expect([await fetchesFor(100), await fetchesFor(100)]).toEqual([4, 4]);
   await clock.advance(250);
-  expect(api.gets).toBeLessThanOrEqual(6);
-  expect((await fetch("shop")).metadata.resourceVersion).toBe("101");
+  expect((await fetch("shop")).metadata.resourceVersion).toBe("209");
 });
 
 test("past the budget, the namespace that holds the most gives way", async () => {
