@@ -35,7 +35,7 @@ export interface ClusterSettings {
   certificates: Pick<CertificateOptions, "namespace" | "serviceName" | "certFile" | "keyFile" | "webhook">;
   outageGraceMs: number;
   shutdownDelayMs: number;
-  forward?: Omit<ForwarderOptions, "telemetry">;
+  forward?: Omit<ForwarderOptions, "telemetry" | "shared">;
   /** The namespaces whose keda.sh objects KEDA goes on running. */
   leftToKeda?: readonly string[];
   kedaForward?: KedaForwardOptions;
@@ -79,7 +79,8 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
   readings.catalog.keepServedKindsResolved();
 
   const access = new Access({ cluster, telemetry, outageGraceMs: settings.outageGraceMs });
-  const forwarder = settings.forward && new Forwarder({ ...settings.forward, telemetry });
+  const forwarder =
+    settings.forward && new Forwarder({ ...settings.forward, telemetry, shared: readings.backends.limits });
   // It loads gRPC, so it is imported only when it is wanted.
   const kedaForwarder =
     settings.kedaForward &&

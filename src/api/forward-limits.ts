@@ -37,7 +37,10 @@ export class ForwardLimits {
   }
 
   /** Resolves to the value list, or rejects with a StatusError. */
-  async run(namespace: string, exchange: (signal: AbortSignal) => Promise<object>): Promise<object> {
+  async run(
+    namespace: string,
+    exchange: (signal: AbortSignal, giveUp: (why: Error) => void) => Promise<object>,
+  ): Promise<object> {
     const abort = new AbortController();
     const cancel = this.telemetry.clock.after(this.timeoutMs, () =>
       abort.abort(this.error(504, `gave no answer in ${this.timeoutMs / 1000} s`)),
@@ -45,7 +48,12 @@ export class ForwardLimits {
     try {
       if (!this.#inFlight.hasRoom(namespace))
         throw this.error(503, `already has ${MAX_FORWARDS_IN_FLIGHT} queries waiting`);
-      const list = await this.#inFlight.run(namespace, () => abortable(exchange(abort.signal), abort.signal));
+      const list = await this.#inFlight.run(namespace, () =>
+        abortable(
+          exchange(abort.signal, (why) => abort.abort(why)),
+          abort.signal,
+        ),
+      );
       this.#queries.inc({ code: 200 });
       return list;
     } catch (error) {

@@ -5,7 +5,9 @@ import { readFile } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import { z } from "zod";
+import { withMeter } from "../../scalers/contract/bytes.js";
 import { readBounded } from "../../scalers/kit/http/client.js";
+import type { SharedLimits } from "../readings/read-attempt.js";
 import type { GetMetricRequest } from "../readings/service.js";
 import { METRICS_GROUP_VERSION, pathOf } from "../resources/kinds.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
@@ -29,6 +31,8 @@ export interface ForwarderOptions {
   keyFile?: string;
   timeoutMs: number;
   telemetry: Telemetry;
+  /** The adapter's answers take memory and CPU as a backend's do. */
+  shared: Pick<SharedLimits, "budget" | "turns">;
 }
 
 const valueList = z.looseObject({ kind: z.literal(VALUE_LIST_KIND), items: z.array(z.unknown()).nullable() });
@@ -56,7 +60,20 @@ export class Forwarder {
 
   /** Resolves to the adapter's value list, or rejects with a StatusError. It never sees the caller's headers. */
   forward(query: GetMetricRequest): Promise<object> {
-    return this.#limits.run(query.namespace, (signal) => this.#exchange(query, signal));
+    const { namespace } = query;
+    const { budget, turns } = this.options.shared;
+    return this.#limits.run(namespace, async (signal, giveUp) => {
+      const holding = { namespace, revoke: giveUp };
+      const charge = (bytes: number): void => budget.charge(holding, bytes);
+      try {
+        return await this.#exchange(
+          query,
+          withMeter(signal, charge, () => turns.take(namespace, signal)),
+        );
+      } finally {
+        budget.release(holding);
+      }
+    });
   }
 
   close(): void {
@@ -68,7 +85,7 @@ export class Forwarder {
     const url = new URL(this.#url.pathname.replace(/\/+$/, "") + path, this.#url);
     if (selector.text) url.searchParams.set("labelSelector", selector.text);
     const response = await this.#get(url, { ...(await this.#credentials()), agent: this.#agent, signal });
-    return this.#interpret(response.statusCode ?? 0, await readBounded(response));
+    return this.#interpret(response.statusCode ?? 0, await readBounded(response, signal));
   }
 
   /** Read for each query, because all of these rotate. */

@@ -7,6 +7,9 @@ import { afterAll, expect, onTestFinished, test } from "vitest";
 import { MetricError } from "../../../scalers/contract/index.js";
 import { Forwarder } from "../../../src/api/forward.js";
 import { MAX_FORWARDS_IN_FLIGHT } from "../../../src/api/forward-limits.js";
+import { ByteBudget } from "../../../src/base/byte-budget.js";
+import { systemClock } from "../../../src/base/clock.js";
+import { CpuTurns } from "../../../src/base/cpu-turns.js";
 import { parseSelector } from "../../../src/resources/selector.js";
 import { clientCertificate, serverCertificate } from "../../lab/certificates.js";
 import { GV, listenForTest, manualTelemetry, ORDERS, startApi } from "./fixtures.js";
@@ -38,9 +41,10 @@ const answering = (code, body, headers) => (response) =>
 function createForwarder(options) {
   const telemetry = manualTelemetry();
   const files = { caFile: file("ca", clusterCa.cert), tokenFile: file("token", "token-of-alice\n") };
-  const forwarder = new Forwarder({ ...files, timeoutMs: 2_000, telemetry, ...options });
+  const shared = { budget: new ByteBudget(options.budgetBytes), turns: new CpuTurns(systemClock) };
+  const forwarder = new Forwarder({ ...files, timeoutMs: 2_000, telemetry, shared, ...options });
   onTestFinished(() => forwarder.close());
-  return { forwarder, telemetry };
+  return { forwarder, telemetry, usage: () => shared.budget.usage() };
 }
 
 async function startAdapter({
@@ -177,4 +181,18 @@ test.each([
   [{ caFile: join(folder, "absent") }, /absent/],
 ])("settings that cannot work are refused at once: %#", (options, message) => {
   expect(() => createForwarder({ url: "https://127.0.0.1", ...options })).toThrow(message);
+});
+
+test("the adapter's answers share the memory budget, and the namespace that holds the most gives way", async () => {
+  const answer = (response, nth) =>
+    nth === 1 ? response.write(" ".repeat(2 ** 20 - 10)) : answering(200, LIST)(response);
+  const { api, usage } = await startAdapter({ answer, options: () => ({ budgetBytes: 2 ** 20 }) });
+  const greedy = api.get(`${GV}/namespaces/greedy/theirs`).then(({ body }) => body);
+  await expect.poll(usage, { timeout: 10_000 }).toEqual([["greedy", 2 ** 20 - 10]]);
+  await api.get(THEIRS).expect(200, LIST);
+  expect(await greedy).toMatchObject({
+    code: 503,
+    message: expect.stringContaining("namespace greedy holds the most"),
+  });
+  await expect.poll(usage, { timeout: 10_000 }).toEqual([]);
 });
