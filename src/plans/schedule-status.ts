@@ -8,6 +8,7 @@ import {
   describeLimits,
   describeWindows,
   type ScheduleEffect,
+  WINDOW_PAUSES,
   type WindowState,
 } from "../resources/schedule-effect.js";
 import { checkFailed, condition, conditionOf, ready, SCHEDULED, withConditions } from "./conditions.js";
@@ -29,7 +30,8 @@ export function describeEffect(effect: ScheduleEffect): string {
 
 function scheduledCondition(effect: ScheduleEffect): Condition {
   const isOpen = effect.windows.length > 0;
-  return condition(SCHEDULED, isOpen, isOpen ? "WindowOpen" : "NoWindowOpen", describeEffect(effect));
+  const reason = effect.pause ? WINDOW_PAUSES : isOpen ? "WindowOpen" : "NoWindowOpen";
+  return condition(SCHEDULED, isOpen, reason, describeEffect(effect));
 }
 
 /** The condition says what the field does, because KEDA's CRDs prune the field. */

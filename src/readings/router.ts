@@ -6,11 +6,12 @@ import { type DefinitionKind, externalMetricKind, scaledObjectKind } from "../ru
 import { type Definition, describeDefinition } from "../catalog/definition.js";
 import type { Schedules } from "../catalog/schedules.js";
 import type { Trigger } from "../catalog/trigger.js";
-import type { ExternalMetricSpec, ExternalMetricStatus } from "../resources/external-metric.js";
-import { EXTERNAL_METRIC, SCALED_OBJECT } from "../resources/kinds.js";
+import type { ExternalMetricSpec } from "../resources/external-metric.js";
+import { EXTERNAL_METRIC, type Kind, SCALED_OBJECT } from "../resources/kinds.js";
 import { COMPOSITE_METRIC, SCALED_OBJECT_LABEL, triggerIndexOf } from "../resources/names.js";
+import type { Condition, Manifest } from "../resources/object.js";
 import type { ScaledObject } from "../resources/scaled-object.js";
-import { describeWindows } from "../resources/schedule-effect.js";
+import { describeWindows, WINDOW_PAUSES } from "../resources/schedule-effect.js";
 import { matches, requiredValue, type Selector } from "../resources/selector.js";
 import { DEFAULT_MAX_AGE_MS, type ReadingCache } from "./cache.js";
 import type { SharedLimits } from "./read-attempt.js";
@@ -24,6 +25,10 @@ const LARGE_BYTES = 128 * 1024;
 const LARGE_STEPS = 10_000;
 /** Each waiting query keeps its reading in memory, even once the cache has a newer one. */
 const LONGEST_WAIT_FOR_TURN_MS = 3_000;
+
+const scheduledReason = (status: unknown): string | undefined =>
+  (status as { conditions?: Condition[] } | undefined)?.conditions?.find(({ type }) => type === "Scheduled")
+    ?.reason;
 
 export class MetricRouter implements MetricsService {
   readonly #scaledObjects: ScaledObjectQueries;
@@ -66,7 +71,12 @@ export class MetricRouter implements MetricsService {
     return this.#ask(scaledObjectKind, namespace, owner, (definition) => {
       const object = this.catalog.source.store(SCALED_OBJECT).get(namespace, owner) as
         ScaledObject | undefined;
-      return this.#scaledObjects.answer(definition, name, object?.status?.health);
+      const answer = (): Promise<GetMetricResponse> =>
+        this.#scaledObjects.answer(definition, name, object?.status?.health);
+      // The leader needs a while to disable thousands of HPAs, and there may be none. Status says when it is done.
+      return object && this.schedules.mayExist && scheduledReason(object.status) !== WINDOW_PAUSES
+        ? this.#refuseInPause(SCALED_OBJECT, object).then(answer)
+        : answer();
     });
   }
 
@@ -112,14 +122,12 @@ export class MetricRouter implements MetricsService {
   }
 
   /** An HPA holds its count while it gets no value, so a pause need not edit HPAs that users wrote. */
-  async #refuseIfPaused(namespace: string, name: string): Promise<void> {
-    const object = this.catalog.source.store(EXTERNAL_METRIC).get(namespace, name);
-    const effect = object && (await this.schedules.effectOn(EXTERNAL_METRIC, object, this.scheduleTime()));
+  async #refuseInPause(kind: Kind, object: Manifest): Promise<void> {
+    const effect = await this.schedules.effectOn(kind, object, this.scheduleTime());
     if (effect?.pause) throw new MetricError("UNAVAILABLE", `it is paused by ${describeWindows(effect)}`);
     // A replica that has just started may have no schedules yet, and only status remembers the pause.
-    const unseen = this.schedules.whyUnseen(namespace);
-    const { conditions = [] } = (object?.status as ExternalMetricStatus | undefined) ?? {};
-    if (unseen && conditions.some(({ type, status }) => type === "Scheduled" && status === "True"))
+    const unseen = this.schedules.whyUnseen(object.metadata.namespace);
+    if (unseen && scheduledReason(object.status) === WINDOW_PAUSES)
       throw new MetricError("UNAVAILABLE", `it stays paused until schedules can be seen: ${unseen.message}`);
   }
 
@@ -129,7 +137,8 @@ export class MetricRouter implements MetricsService {
   ): Promise<GetMetricResponse> {
     const { binding, error } = triggers[0] as Trigger;
     if (!binding) throw error;
-    if (this.schedules.mayExist) await this.#refuseIfPaused(namespace, name);
+    const object = this.schedules.mayExist && this.catalog.source.store(EXTERNAL_METRIC).get(namespace, name);
+    if (object) await this.#refuseInPause(EXTERNAL_METRIC, object);
     const freshness = {
       caller: `${name}?${selector.text}`,
       maxAgeMs: spec.maxAge ?? DEFAULT_MAX_AGE_MS,

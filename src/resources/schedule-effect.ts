@@ -64,3 +64,6 @@ const MOST_NAMED = 5;
 
 export const describeWindows = ({ windows }: Pick<ScheduleEffect, "windows">): string =>
   `the window${windows.length > 1 ? "s" : ""} ${windows.slice(0, MOST_NAMED).join(", ")}${windows.length > MOST_NAMED ? " and more" : ""}`;
+
+/** The reason of the condition `Scheduled` during a pause. */
+export const WINDOW_PAUSES = "WindowPauses";

@@ -1,8 +1,10 @@
 // What a schedule does when it cannot wait for a backend, or cannot be seen. The clock is paused.
 import { expect, test } from "vitest";
-import { EXTERNAL_METRIC } from "../../../src/resources/kinds.js";
-import { externalMetric } from "../../lab/objects.js";
+import { withSchedule } from "../../../src/plans/schedule-status.js";
+import { EXTERNAL_METRIC, SCALED_OBJECT } from "../../../src/resources/kinds.js";
+import { externalMetric, scaledObject, scalingSchedule } from "../../lab/objects.js";
 import { echoing, servedFrom } from "../catalog/served-from.js";
+import { fakeClock } from "../readings/simulation.js";
 import { simulateControllers } from "./simulated-controllers.js";
 
 const floor = { minReplicas: 3, windows: ["day of ScalingSchedule hours"] };
@@ -46,10 +48,31 @@ test("a ceiling that comes during a slow read holds against its answer", async (
 test("a replica that cannot see schedules keeps an ExternalMetric paused, and serves the others", async () => {
   const served = servedFrom(["held", "free"].map((name) => externalMetric(name, echoing(4))));
   served.source.store(EXTERNAL_METRIC).get("default", "held").status = {
-    conditions: [{ type: "Scheduled", status: "True" }],
+    conditions: [{ type: "Scheduled", status: "True", reason: "WindowPauses" }],
   };
   expect(await served.ask("held")).toEqual([4]);
   served.schedules.whyUnseen = () => ({ kind: "failing", message: "still listing" });
   await expect(served.ask("held")).rejects.toThrow("stays paused until schedules can be seen");
   expect(await served.ask("free")).toEqual([4]);
+});
+
+test("a pause holds a ScaledObject's HPA from its first instant, and it gets values again once it is disabled", async () => {
+  const clock = fakeClock();
+  const window = {
+    name: "upgrade",
+    from: "1970-01-01T00:01:00Z",
+    until: "1970-01-01T01:00:00Z",
+    pause: true,
+  };
+  const served = servedFrom([scaledObject("app", [echoing(4)]), scalingSchedule("freeze", [window])], {
+    clock,
+  });
+  const ask = () => clock.finish(served.ask("s0-echo", "scaledobject.keda.sh/name=app"));
+  await clock.advance(59_999);
+  expect(await ask()).toEqual([4]);
+  await clock.advance(1);
+  await expect(ask()).rejects.toThrow("paused by the window upgrade of ScalingSchedule freeze");
+  const object = served.source.store(SCALED_OBJECT).get("default", "app");
+  object.status = withSchedule({}, await served.schedules.effectOn(SCALED_OBJECT, object, clock.now()));
+  expect(await ask()).toEqual([4]);
 });
