@@ -235,11 +235,8 @@ describe.concurrent("busy pods", () => {
           ({ metadata }) => metadata.annotations?.["controller.kubernetes.io/pod-deletion-cost"],
           expected,
         );
-        // The marks and the HPA's minimum are separate writes, and pods are spared only once both have landed.
-        await until(
-          "the HPA's minimum covers them",
-          async () => (await space.get("hpa", "keda-hpa-app")).spec.minReplicas >= expected.length,
-        );
+        const { minReplicas } = (await space.get("hpa", "keda-hpa-app")).spec;
+        expect(minReplicas, "the HPA's minimum covers a marked pod").toBeGreaterThanOrEqual(expected.length);
       },
     };
   }

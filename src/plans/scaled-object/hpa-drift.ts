@@ -69,6 +69,16 @@ export function hasDrifted(actual: Hpa, desired: Hpa): boolean {
   );
 }
 
+/** Whether the specs differ in nothing but a higher minimum, and perhaps a higher maximum. */
+export function onlyRaises(actual: Hpa, desired: Hpa): boolean {
+  const { minReplicas = 1, maxReplicas } = desired.spec;
+  return (
+    minReplicas > (actual.spec.minReplicas ?? 1) &&
+    maxReplicas >= actual.spec.maxReplicas &&
+    specOf({ ...actual, spec: { ...actual.spec, minReplicas, maxReplicas } }) === specOf(desired)
+  );
+}
+
 /** Changes with everything but status. */
 export function shapeOf({ metadata, spec }: Hpa): string {
   return JSON.stringify([

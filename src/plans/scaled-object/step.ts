@@ -16,6 +16,7 @@ import { checkFailed, refusedStatus, withConditions } from "../conditions.js";
 import { withSchedule } from "../schedule-status.js";
 import type { Time } from "../step.js";
 import { BUSY_PODS_CONDITION, mayHaveMarks, planSparing, type Sparing } from "./busy-pods.js";
+import { onlyRaises } from "./hpa-drift.js";
 import { poll } from "./poll.js";
 import { baseStatus, pausedStatus } from "./status.js";
 import {
@@ -77,7 +78,8 @@ function withoutHpas(
   then: Omit<ScaledObjectStep, "state">,
 ): ScaledObjectStep {
   if (hpas.length > 0) {
-    const writes = [...new Set(hpas)].map((hpa): Write => ({ action: "deleteHpa", hpa }));
+    const byName = new Map(hpas.map((hpa) => [hpa.metadata.name, hpa]));
+    const writes = [...byName.values()].map((hpa): Write => ({ action: "deleteHpa", hpa }));
     return { state: { ...state, hpaGoneAt: Infinity }, writes, nextMs: 2 * HPA_FADES_MS };
   }
   const hpaGoneAt = Math.min(state.hpaGoneAt ?? -Infinity, monotonic);
@@ -105,6 +107,16 @@ function pause(
 
 const markWrites = ({ marks = [] }: Partial<Sparing> = {}): Write[] =>
   marks.length > 0 ? [{ action: "markPods", marks }] : [];
+
+/**
+ * The marks come before any write that could let the workload scale in. A higher minimum comes before them, so that
+ * the HPA already stops at the busy pods when one of them gets its mark.
+ */
+function withMarks(writes: Write[], sparing: Sparing | undefined): Write[] {
+  const [first] = writes;
+  const isRaise = first?.action === "applyHpa" && first.existing && onlyRaises(first.existing, first.desired);
+  return writes.toSpliced(isRaise ? 1 : 0, 0, ...markWrites(sparing));
+}
 
 /** Without a `target` it only lets go: what cannot work must not block a namespace's deletion. */
 function finalize(
@@ -162,14 +174,16 @@ export function stepScaledObject(state: State, seen: Seen, time: Time): ScaledOb
     phase.name === "paused"
       ? pause(state, seen, phase.spec, target, time)
       : poll(state, { ...seen, definition: phase.definition, target, spare: sparing?.spare }, time);
+  // Only status remembers an open window while schedules cannot be seen, and a resume must find it there.
+  const scheduled = (status: ScaledObjectStatus): ScaledObjectStatus =>
+    seen.areSchedulesUnseen ? status : withSchedule(status, seen.schedule);
   const writes = step.writes.map((write) =>
     write.action === "setStatus"
-      ? { ...write, status: withSchedule(withSparing(write.status, sparing), seen.schedule) }
+      ? { ...write, status: scheduled(withSparing(write.status, sparing)) }
       : write,
   );
-  // The marks come first, since the HPA may scale in as soon as its minimum is lower.
   return {
     ...step,
-    writes: [...prepareFinalizing(object, phase.spec, target), ...markWrites(sparing), ...writes],
+    writes: [...prepareFinalizing(object, phase.spec, target), ...withMarks(writes, sparing)],
   };
 }

@@ -40,6 +40,8 @@ export interface Seen {
   /** One for each trigger, if the object is polled. Absent when a schedule's edge cannot wait for a slow backend. */
   outcomes?: readonly Outcome[];
   schedule?: ScheduleEffect;
+  /** Only for an object that is not polled, since a poll would wait for them. */
+  areSchedulesUnseen?: boolean;
   /** Present when pods are to be spared, or may have marks to take off. */
   busyPods?: BusyPods;
   /** A trigger has pushed activity since the last poll. */

@@ -90,6 +90,16 @@ describe("marks", () => {
     ]);
   });
 
+  test.for([
+    ["after a higher minimum", busy([1]), ["applyHpa", "markPods"]],
+    ["before a lower minimum", busy([0, 1, 2, 3]), ["markPods", "applyHpa"]],
+    ["before a higher minimum that also lets it scale in again", unreadable, ["markPods", "applyHpa"]],
+  ])("come %s", async ([, before, order]) => {
+    const hpa = (await take(before)).applyHpa.desired;
+    const { actions } = await take(busy([1, 2]), { hpa });
+    expect(actions.filter((action) => order.includes(action))).toEqual(order);
+  });
+
   test("are not put on a StatefulSet's pods", async () =>
     expect((await take(busy([1], {}, { firstOrdinal: 0 }))).markPods).toBeUndefined());
 
