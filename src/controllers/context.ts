@@ -9,6 +9,8 @@ export interface Context {
   cluster: Cluster;
   /** The default is all of them. */
   namespaces?: readonly string[];
+  /** The default follows from the container's memory limit. */
+  memoryBudgetBytes?: number;
   source: ClusterSource;
   readings: Readings;
   /** Hears of each change once it has been made. */

@@ -33,6 +33,7 @@ export function startControllers(
     source,
     readings,
     namespaces,
+    memoryBudgetBytes: readings.backends.limits.budget.limit,
     history: new HistoryRecorder(() => manager, options.telemetry),
     clock,
     clusterTime: () => clusterTime(cluster.client, clock),

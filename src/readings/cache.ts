@@ -25,6 +25,11 @@ export interface PollFreshness {
   arrivedAfter: number;
   /** With it, a poll waits out the scaler's shortest interval, where it would otherwise take the last reading. */
   begunAfter?: number;
+  /**
+   * Only the HPA acts on the value for now. While its controller is behind, the HPA's last reading then does for
+   * the poll too, or the polls between two syncs would multiply the load in an overload.
+   */
+  followsHpa?: boolean;
 }
 
 interface Entry {
@@ -113,8 +118,9 @@ export class ReadingCache {
 
   /** For a controller, which waits as long as the read takes. */
   async poll(binding: Binding, freshness: PollFreshness): Promise<Reading> {
-    const { arrivedAfter, begunAfter = -Infinity } = freshness;
+    const { begunAfter = -Infinity, followsHpa } = freshness;
     const { slot } = this.#use(binding);
+    const arrivedAfter = followsHpa && this.#prefetcher.isAwaited(slot) ? -Infinity : freshness.arrivedAfter;
     const usable = ({ reading, failure }: Slot): Reading | undefined =>
       !failure && reading && reading.arrivedAt > arrivedAfter && reading.begunAt >= begunAfter
         ? reading

@@ -121,6 +121,11 @@ export class Prefetcher {
     this.#cancelPlan ??= this.clock.after(PLAN_EVERY_MS, this.#plan);
   }
 
+  /** Whether an HPA asks for this reading, and stands in the queue of a controller that has fallen behind. */
+  isAwaited(slot: Slot): boolean {
+    return this.#bySlot.has(slot) && this.#backlog.isBehind(this.clock.monotonic());
+  }
+
   /** Drops the reading's callers that have not asked since then. */
   forget(slot: Slot, quietSince = Infinity): void {
     const callers = this.#bySlot.get(slot);

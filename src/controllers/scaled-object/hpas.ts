@@ -10,6 +10,7 @@ import type { Hpa } from "../../resources/hpa.js";
 import { HPA, SCALED_OBJECT } from "../../resources/kinds.js";
 import { controllerOf, type KubeObject, objectKey } from "../../resources/object.js";
 import { targetKey } from "../../resources/scale-target.js";
+import { HpaBudget, type KeptHpa } from "./hpa-budget.js";
 
 /** The whole status is kept only while it tells of a change, for the history. */
 function trimmed(hpa: Hpa): Hpa {
@@ -24,12 +25,18 @@ function trimmed(hpa: Hpa): Hpa {
 }
 
 export class Hpas {
-  readonly informer: Informer<Hpa>;
+  readonly informer: Informer<KeptHpa>;
   readonly #byOwner: Index<Hpa>;
   readonly #byTarget: Index<Hpa>;
 
-  constructor(cluster: Cluster, namespaces: readonly string[] | undefined) {
-    this.informer = cluster.inform<Hpa>({ kind: HPA, namespaces, project: trimmed });
+  constructor(cluster: Cluster, namespaces: readonly string[] | undefined, memoryBudgetBytes?: number) {
+    const budget = new HpaBudget(memoryBudgetBytes);
+    this.informer = cluster.inform<KeptHpa>({
+      kind: HPA,
+      namespaces,
+      project: (hpa) => budget.hold(trimmed(hpa)),
+    });
+    this.informer.onChange((before, after) => before && !after && budget.release(before));
     this.#byOwner = this.informer.index((hpa) => controllerOf(hpa)?.uid);
     this.#byTarget = this.informer.index(({ metadata, spec }) =>
       targetKey(metadata.namespace, spec.scaleTargetRef),

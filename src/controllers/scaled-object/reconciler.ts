@@ -18,7 +18,7 @@ import type { Context } from "../context.js";
 import { Notifications } from "../notifications.js";
 import type { Reconciler } from "../runtime/controller.js";
 import { isRefusal, isReportable } from "../runtime/object-writer.js";
-import { untilReadOrEdge, WAIT_FOR_SCHEDULES_MS } from "../schedules.js";
+import { scheduleFor, untilReadOrEdge, WAIT_FOR_SCHEDULES_MS } from "../schedules.js";
 import { readBusyPods } from "./busy-pods.js";
 import { Pushes } from "./pushes.js";
 import type { CountMemory } from "./replica-counts.js";
@@ -108,11 +108,9 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
       Object.assign(seen, read, { pushed: read.outcomes && memory.pushes.pending });
     } else {
       closeStreams(memory);
-      seen.schedule = await this.context.readings.schedules.effectOn(
-        this.kind,
-        object,
-        this.context.clusterTime(),
-      );
+      const schedule = await scheduleFor(this.context, writer);
+      if (schedule === "unseen") seen.areSchedulesUnseen = true;
+      else seen.schedule = schedule;
     }
     const metric = phase.name === "deleted" ? undefined : busyPodsMetric(object);
     // In a pause the marks stay as they are, unless the annotation has gone.
@@ -172,11 +170,14 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
     // After a pause, an outage or another replica's term, the last poll is long ago.
     const oldest = maySleep ? recently : recently - spec.pollingInterval * 1000;
     const arrivedAfter = Math.max(memory.polledAt ?? recently, oldest);
+    // Nor could it wake the workload, which is above any idle count.
+    const followsHpa = !maySleep && replicas > (spec.idleReplicaCount ?? 0);
     const outcomes = await Promise.all(
       triggers.map((trigger) =>
         outcomeOf(trigger, (binding) =>
           readings.cache.poll(binding, {
             arrivedAfter,
+            followsHpa,
             begunAfter: memory.notifications.begunAfter(binding),
           }),
         ),

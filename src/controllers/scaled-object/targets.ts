@@ -8,7 +8,7 @@ import { checkFailed, condition } from "../../plans/conditions.js";
 import { mayHaveMarks } from "../../plans/scaled-object/busy-pods.js";
 import type { Seen, Target } from "../../plans/scaled-object/types.js";
 import type { Hpa, ScaleTargetRef } from "../../resources/hpa.js";
-import { groupOf, LIMIT_RANGE, pathOf, SCALED_OBJECT } from "../../resources/kinds.js";
+import { groupOf, HPA, LIMIT_RANGE, pathOf, SCALED_OBJECT } from "../../resources/kinds.js";
 import type { Manifest } from "../../resources/object.js";
 import { targetKeyOf } from "../../resources/scale-target.js";
 import { hpaNameOf, type ScaledObjectSpec } from "../../resources/scaled-object.js";
@@ -32,7 +32,7 @@ export class Targets {
   readonly #byTarget: Index<Manifest>;
 
   constructor(private readonly context: Context) {
-    this.hpas = new Hpas(context.cluster, context.namespaces);
+    this.hpas = new Hpas(context.cluster, context.namespaces, context.memoryBudgetBytes);
     this.counts = new ReplicaCounts(context.cluster, context.namespaces !== undefined);
     this.#byTarget = context.source.store(SCALED_OBJECT).index(targetKeyOf);
   }
@@ -58,7 +58,12 @@ export class Targets {
     // The HPA controller ignores the version, so it stays as written, and an HPA that KEDA made needs no change.
     const { apiVersion } =
       groupOf(written.apiVersion) === groupOf(count.kind.apiVersion) ? written : count.kind;
-    const hpa = this.hpas.informer.get(namespace, hpaNameOf(name, spec));
+    const kept = this.hpas.informer.get(namespace, hpaNameOf(name, spec));
+    const hpa = kept?.isPartial
+      ? await writer.read((client, options) =>
+          client.find<Hpa>(pathOf(HPA, namespace, kept.metadata.name), options),
+        )
+      : kept;
     const problems = isDeleted ? [] : await admit(object, spec, this.#neighbours(writer, spec, count, hpa));
     return {
       scale,

@@ -38,7 +38,7 @@ async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) 
     object,
     namespace: "default",
     name: "app",
-    read: async (call) => (attempt("read"), call({}, {})),
+    read: async (call) => (attempt("read"), call({ find: async () => world.liveHpa }, {})),
     async write(what, { body }) {
       attempt(what);
       const stored = structuredClone(body);
@@ -71,7 +71,8 @@ async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) 
       schedules: { effectOn: async () => world.schedule, whyUnseen: () => world.whyUnseen },
       catalog: { find: async () => definition },
       cache: {
-        async poll(_, { arrivedAfter }) {
+        async poll(_, { arrivedAfter, followsHpa }) {
+          world.followsHpa = followsHpa;
           if (world.latencyMs) await clock.sleep(world.latencyMs);
           world.polls.push(clock.monotonic() - arrivedAfter);
           return { series: [{ labels: {}, value: world.value, activity: world.value }], timestamp: NOW };
@@ -129,6 +130,16 @@ test("an HPA that a webhook changes is not written again", async () => {
   const put = world.hpas.put.bind(world.hpas);
   world.hpas.put = (hpa) => put(Object.assign(hpa, { spec: { ...hpa.spec, maxReplicas: 3 } }));
   expect([await world.run(), await world.run()]).toEqual([["create the HPA keda-hpa-app"], []]);
+});
+
+test("an HPA that is kept without its metrics is read whole, and is not taken for one that has drifted", async () => {
+  const world = await start({ value: 5, replicas: 1 });
+  await world.run();
+  [world.liveHpa] = world.hpas.values();
+  world.hpas.put({ ...world.liveHpa, spec: { ...world.liveHpa.spec, metrics: undefined }, isPartial: true });
+  expect(await world.run()).toEqual([]);
+  world.annotate({ [`${PAUSE}paused`]: "true" });
+  expect(await world.run()).toEqual(["delete the HPA keda-hpa-app"]);
 });
 
 test("a push under a formula wakes it, even if the first attempt fails, and a pause closes the stream", async () => {
@@ -204,6 +215,31 @@ test("while schedules cannot be seen, an object in a window is left alone, and a
   Object.assign(free, { whyUnseen });
   expect([await held.run(), held.replicas]).toEqual([[], 4]);
   expect(await free.run()).toContain("scale Deployment app from 0 to 1");
+});
+
+test("a pause by annotation while schedules cannot be seen does not make it forget its window", async () => {
+  const world = await start();
+  world.schedule = { minReplicas: 4, windows: ["day"] };
+  await world.run();
+  Object.assign(world, { whyUnseen: { kind: "failing", message: "still listing" }, schedule: undefined });
+  world.annotate({ [`${PAUSE}paused`]: "true" });
+  expect(await world.run()).toEqual(["delete the HPA keda-hpa-app"]);
+  world.annotate({});
+  expect([await world.run(), world.replicas]).toEqual([[], 4]);
+});
+
+test.for([
+  ["an active workload", { value: 5, replicas: 3 }, true],
+  ["an idle one that cannot sleep", { replicas: 3, spec: { minReplicaCount: 1 } }, true],
+  ["one in its cooldown", { replicas: 3, status: { lastActiveTime: new Date(NOW).toISOString() } }, false],
+  ["an active one with no cooldown", { value: 5, replicas: 3, spec: { cooldownPeriod: 0 } }, false],
+  ["a sleeping one", { replicas: 0 }, false],
+  ["one at its idle count", { replicas: 1, spec: { idleReplicaCount: 1, minReplicaCount: 2 } }, false],
+])("whether the poll of %s may take a late HPA's reading", async ([, given, mayTake]) => {
+  const world = await start(given);
+  await world.run();
+  await world.run();
+  expect(world.followsHpa).toBe(mayTake);
 });
 
 test.for([

@@ -117,7 +117,7 @@ export function simulate({
   let readsByPolls = 0;
   async function poll(binding, arrivedAfter) {
     const reads = backend.reads.length;
-    const polled = replicas[0].cache.poll(binding, { arrivedAfter });
+    const polled = replicas[0].cache.poll(binding, { arrivedAfter, followsHpa: true });
     readsByPolls += backend.reads.length - reads;
     await polled.catch(() => undefined);
     const polledAt = clock.now();
