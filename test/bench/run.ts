@@ -1,13 +1,19 @@
-// `npm run bench [-- NAME...]`: runs each workload in a process of its own, and prints one table.
+// `npm run bench [-- [--first-release] NAME...]`: runs each workload in a process of its own, and prints one table.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { basename } from "node:path";
+import { parseArgs } from "node:util";
 import { bundle } from "../lab/bundle.js";
+import { bothBundles, useBundle } from "./first-release.js";
 
+const { values, positionals } = parseArgs({
+  options: { "first-release": { type: "boolean" } },
+  allowPositionals: true,
+});
 const known = readdirSync(new URL("workloads", import.meta.url)).map((file) => basename(file, ".ts"));
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : known;
+const chosen = positionals.length > 0 ? positionals : known;
 const unknown = chosen.find((name) => !known.includes(name));
 if (unknown) {
   console.error(`There is no workload "${unknown}". Choose from: ${known.join(", ")}.`);
@@ -22,12 +28,15 @@ function markdown(rows) {
 
 // The lab cleans up on exit, which a signal would skip. The workload gets the same Ctrl-C.
 process.once("SIGINT", () => process.exit(130));
-bundle();
+useBundle(values["first-release"] ? bothBundles().released : bundle());
 const rows = [["Workload", "Figure", "Plimsoll", "Target", "Met", "KEDA (separate run)"]];
 for (const name of chosen) {
   console.error(`${new Date().toLocaleTimeString()} ${name}`);
   const child = fork(new URL("workload.ts", import.meta.url), [name]);
-  child.on("message", (figures) => rows.push(...figures.map((figure) => [name, ...figure])));
+  child.on("message", (figures) => {
+    for (const [figure, value] of figures) console.error(`  ${figure}: ${value}`);
+    rows.push(...figures.map((figure) => [name, ...figure]));
+  });
   const [code] = await once(child, "close");
   if (code !== 0) {
     rows.push([name, "failed; see above", "", "", "no", ""]);
