@@ -6,7 +6,7 @@ import type { Cluster } from "../kube/cluster.js";
 import { METRICS_GROUP, METRICS_VERSION, SUBJECT_ACCESS_REVIEW, TOKEN_REVIEW } from "../resources/kinds.js";
 import type { Clock } from "../base/clock.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
-import { ANONYMOUS, digest, type Identity, identityFromHeaders } from "./identity.js";
+import { ANONYMOUS, type Identity, identityFromHeaders } from "./identity.js";
 import { Peer } from "./peer.js";
 import { Reviewer } from "./reviewer.js";
 import { StatusError } from "./status.js";
@@ -67,7 +67,7 @@ export class Access {
     if (!trust) throw new StatusError(503, `Plimsoll is not ready: ${this.problem}`);
     const peer = this.#peerOf(request.socket);
     let identity = peer.hasCertificate ? this.#certifiedIdentity(request, peer, trust) : undefined;
-    const token = identity ? undefined : this.#tokenQuestion(request);
+    const token = identity ? undefined : this.#tokenQuestion(request, peer);
     if (token) identity = this.#tokens.fresh(token.key) ?? (await this.#tokens.get(token));
     else if (!peer.hasCertificate) identity = ANONYMOUS;
     if (!identity) throw new StatusError(401, unauthorizedMessage(token !== undefined));
@@ -102,12 +102,12 @@ export class Access {
     return (proxy && identityFromHeaders(request, proxy)) ?? identity;
   }
 
-  #tokenQuestion({ headers, socket }: IncomingMessage): Question<Identity> | undefined {
+  #tokenQuestion({ headers, socket }: IncomingMessage, peer: Peer): Question<Identity> | undefined {
     const { authorization = "" } = headers;
     if (!/^bearer \S/i.test(authorization)) return undefined;
     const token = authorization.slice("bearer ".length);
     return {
-      key: digest(token),
+      key: peer.digestOf(token),
       caller: socket.remoteAddress ?? "",
       review: () => this.#reviewer.authenticate(token),
     };

@@ -2,7 +2,7 @@
 // does not follow a rotation, so chains are checked here against each bundle.
 import { X509Certificate } from "node:crypto";
 import type { DetailedPeerCertificate, TLSSocket } from "node:tls";
-import { type Identity, identify } from "./identity.js";
+import { digest, type Identity, identify } from "./identity.js";
 import type { ProxyTrust, Trust } from "./trust.js";
 
 const MAX_CHAIN_LENGTH = 8;
@@ -44,6 +44,7 @@ export class Peer {
   readonly #commonName: string;
   readonly #organizations: string[];
   #memo: { trust: Trust; until: number; standing: Standing } | undefined;
+  #token: { text: string; digest: string } | undefined;
 
   constructor(socket: TLSSocket) {
     // Empty without a certificate, and null once the socket has closed.
@@ -83,5 +84,11 @@ export class Peer {
       proxy: isProxy ? proxy : undefined,
       identity: isUser ? identify({ username, groups: this.#organizations }) : undefined,
     };
+  }
+
+  /** A connection nearly always brings the same token again. */
+  digestOf(token: string): string {
+    if (this.#token?.text !== token) this.#token = { text: token, digest: digest(token) };
+    return this.#token.digest;
   }
 }

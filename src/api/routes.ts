@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import express, { type Express, type NextFunction, type Request, type Response } from "express";
 import { MetricError } from "../../scalers/contract/index.js";
+import { endOfTurn } from "../base/clock.js";
 import type { ByteBudget } from "../base/byte-budget.js";
 import type { GetMetricRequest, MetricsService } from "../readings/service.js";
 import { METRICS_GROUP, METRICS_GROUP_VERSION } from "../resources/kinds.js";
@@ -170,7 +171,7 @@ function metricHandler(options: ApiOptions): (request: Request, response: Respon
       // spellings cannot evict it.
       if (query.name === query.name.toLowerCase()) admission?.keep();
       // Under load, answers that leave together wake their callers once, which raises throughput by a third.
-      await new Promise(setImmediate);
+      await endOfTurn();
       if (shouldClose()) response.setHeader("Connection", "close");
       send(response, 200, json);
     } catch (error) {

@@ -71,3 +71,9 @@ export function meterBusy(clock: Clock): () => number {
     return at > from ? (busy - before) / (at - from) : 0;
   };
 }
+
+let turnEnds: Promise<void> | undefined;
+
+/** Resolves once the event loop has handled the input that is waiting. All who ask meanwhile go on together. */
+export const endOfTurn = (): Promise<void> =>
+  (turnEnds ??= new Promise((resolve) => setImmediate(() => resolve((turnEnds = undefined)))));

@@ -1,6 +1,7 @@
 // The MetricsService: finds the definition that a query means, and answers from the cache.
 import { asMetricError } from "../../scalers/contract/errors.js";
 import { abortable, MetricError, misconfigured } from "../../scalers/contract/index.js";
+import { type Cancel, endOfTurn } from "../base/clock.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type DefinitionKind, externalMetricKind, scaledObjectKind } from "../rules/definition-kinds.js";
 import { type Definition, describeDefinition } from "../catalog/definition.js";
@@ -56,7 +57,16 @@ export class MetricRouter implements MetricsService {
     return new Promise((resolve, reject) => {
       const expire = (): void =>
         reject(new MetricError("DEADLINE_EXCEEDED", `no value within ${deadlineMs / 1000} s`));
-      work.then(resolve, reject).finally(this.limits.clock.after(deadlineMs, expire));
+      let isSettled = false;
+      let cancel: Cancel | undefined;
+      const settle = (): void => {
+        isSettled = true;
+        cancel?.();
+        resolve(work);
+      };
+      work.then(settle, settle);
+      // Most calls have ended by then, and need no timer.
+      void endOfTurn().then(() => isSettled || (cancel = this.limits.clock.after(deadlineMs, expire)));
     });
   }
 
