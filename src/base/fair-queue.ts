@@ -25,8 +25,8 @@ export interface Backlog {
 export interface TurnOptions {
   /** Leaves the queue, and rejects with the signal's reason. It has no effect once the work has started. */
   signal?: AbortSignal;
-  /** Called at once if the work has to wait. */
-  onWait?(backlog: Backlog): void;
+  /** Called at once if the work has to wait. `leave` does what the signal does, and costs much less to make. */
+  onWait?(leave: () => void): void;
 }
 
 interface Lane {
@@ -108,7 +108,7 @@ export class FairQueue {
 
   #wait(namespace: string, lane: Lane, options: TurnOptions): Promise<void> {
     const { signal } = options;
-    const turn = new Promise<void>((resolve, reject) => {
+    return new Promise<void>((resolve, reject) => {
       const dequeue = (): void => {
         lane.waiters.delete(start);
         this.#waiting--;
@@ -120,6 +120,7 @@ export class FairQueue {
         resolve();
       };
       const leave = (): void => {
+        if (!lane.waiters.has(start)) return;
         dequeue();
         this.#dropIfIdle(namespace, lane);
         reject(signal?.reason as Error);
@@ -127,9 +128,8 @@ export class FairQueue {
       lane.waiters.add(start);
       this.#waiting++;
       signal?.addEventListener("abort", leave);
+      options.onWait?.(leave);
     });
-    options.onWait?.(this.backlog(namespace));
-    return turn;
   }
 
   /** A free slot goes to the namespace that runs the least. Equals take turns. */

@@ -111,12 +111,14 @@ export class SharedClient {
     const lookEveryMs = Math.min(STALLED_MS, attempt.remainingMs / 3) / LOOKS_PER_STALL;
     const watch = new StallWatch();
     return new Promise((resolve, reject) => {
-      const waiting = new AbortController();
+      let isWaiting = true;
+      const places: Cancel[] = [];
       let cancelCheck: Cancel | undefined;
       const stopWaiting = (): void => {
         cancelCheck?.();
         signal.removeEventListener("abort", giveUp);
-        waiting.abort("no longer waiting");
+        isWaiting = false;
+        for (const leave of places) leave();
       };
       const giveUp = (): void => {
         stopWaiting();
@@ -124,7 +126,7 @@ export class SharedClient {
       };
       const standIn = (lane: Lane): void => {
         const turn = async (): Promise<void> => {
-          if (waiting.signal.aborted) return;
+          if (!isWaiting) return;
           stopWaiting();
           await (lane === shared ? this.#readShared(read) : read(lane.connection)).then((value) => {
             if (lane !== shared) this.#spareAnsweredAt = clock.monotonic();
@@ -132,7 +134,7 @@ export class SharedClient {
           }, reject);
         };
         // It rejects only on leaving the queue.
-        lane.queue.run(namespace, turn, { signal: waiting.signal }).catch(() => undefined);
+        lane.queue.run(namespace, turn, { onWait: (leave) => places.push(leave) }).catch(() => undefined);
       };
       const check = (): void => {
         const { others } = shared.queue.backlog(namespace);

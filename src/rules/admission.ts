@@ -112,9 +112,10 @@ function absentRequest(
 /** The first reason why the ScaledObject may not scale its workload, if there is one. */
 export async function admit(object: Manifest, spec: ScaledObjectSpec, others: Others): Promise<Problem[]> {
   const { name, uid } = object.metadata;
+  const key = targetKeyOf(object);
   // In files, an object may leave its namespace to whoever applies it.
   const isOnTarget = (other: Manifest): boolean =>
-    targetKeyOf({ spec: other.spec, metadata: object.metadata }) === targetKeyOf(object);
+    targetKeyOf({ spec: other.spec, metadata: object.metadata }) === key;
   const hpaName = hpaNameOf(name, spec);
   const named = others.hpas.find(({ metadata }) => metadata.name === hpaName);
   const hpas = others.hpas.filter(isOnTarget);

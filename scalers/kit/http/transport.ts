@@ -14,7 +14,7 @@ export interface HttpRequest {
 export interface OpenResponse {
   status: number;
   headers: IncomingHttpHeaders;
-  body: AsyncIterable<Buffer>;
+  body: AsyncIterable<Buffer> | Iterable<Buffer>;
 }
 
 export interface Transport {
@@ -45,7 +45,14 @@ export class DirectTransport implements Transport {
       outgoing.on("close", () => signal.removeEventListener("abort", abort));
       outgoing.on("response", (response) => {
         answered = true;
-        resolve({ status: response.statusCode ?? 0, headers: response.headers, body: response });
+        resolve({
+          status: response.statusCode ?? 0,
+          headers: response.headers,
+          // Most answers come in one piece, and iterating over a stream would be a twentieth of their poll.
+          get body() {
+            return response.complete ? [(response.read() as Buffer | null) ?? Buffer.alloc(0)] : response;
+          },
+        });
       });
       outgoing.on("error", (error: NodeJS.ErrnoException) => {
         // The server may close an idle connection just as it is reused. That says nothing of its health.

@@ -1,4 +1,4 @@
-// At most one run per key, and one timer per key. Runs are not limited in number, since most of their time goes
+// At most one run per key, and one timer for all the keys that fall due together. Runs are not limited in number, since most of their time goes
 // to waiting for a backend, and a few hung ones would hold up the rest; calls to the API server are limited.
 import { backoffMs, type Cancel, type Clock } from "../../base/clock.js";
 
@@ -7,7 +7,6 @@ export type Work = (key: string) => Promise<number | undefined>;
 
 interface Item {
   dueAt: number;
-  cancel?: Cancel;
   running?: Promise<void>;
   again: boolean;
   failures: number;
@@ -26,6 +25,8 @@ const MOST_OBJECTS_FOR_LONG_TICK = 1_000;
 
 export class WorkQueue {
   readonly #items = new Map<string, Item>();
+  /** By the time at which they are due. */
+  readonly #batches = new Map<number, { keys: Set<string>; cancel: Cancel }>();
   #stopped = false;
 
   constructor(
@@ -36,32 +37,55 @@ export class WorkQueue {
 
   /** The earliest request wins. One made during a run is served after it. */
   add(key: string, delayMs = 0): void {
+    this.#addAt(key, this.clock.monotonic() + delayMs);
+  }
+
+  #addAt(key: string, dueAt: number): void {
     if (this.#stopped) return;
     const item = this.#items.get(key) ?? { dueAt: Infinity, again: false, failures: 0 };
     this.#items.set(key, item);
-    const dueAt = this.clock.monotonic() + delayMs;
     if (item.running) {
       item.again = true;
     } else if (dueAt < item.dueAt) {
-      item.cancel?.();
+      this.#leaveBatch(key, item.dueAt);
       item.dueAt = dueAt;
-      item.cancel = this.clock.after(delayMs, () => void (item.running = this.#run(key, item)));
+      (this.#batches.get(dueAt)?.keys ?? this.#newBatch(dueAt)).add(key);
     }
+  }
+
+  #leaveBatch(key: string, dueAt: number): void {
+    const batch = this.#batches.get(dueAt);
+    batch?.keys.delete(key);
+    if (batch?.keys.size !== 0) return;
+    batch.cancel();
+    this.#batches.delete(dueAt);
+  }
+
+  #newBatch(dueAt: number): Set<string> {
+    const keys = new Set<string>();
+    const cancel = this.clock.after(dueAt - this.clock.monotonic(), () => {
+      this.#batches.delete(dueAt);
+      for (const key of keys) {
+        const item = this.#items.get(key) as Item;
+        item.running = this.#run(key, item);
+      }
+    });
+    this.#batches.set(dueAt, { keys, cancel });
+    return keys;
   }
 
   /** Resolves once the runs in progress have ended. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    const items = [...this.#items.values()];
-    for (const { cancel } of items) cancel?.();
-    await Promise.all(items.flatMap(({ running }) => running ?? []));
+    for (const { cancel } of this.#batches.values()) cancel();
+    await Promise.all([...this.#items.values()].flatMap(({ running }) => running ?? []));
   }
 
   async #run(key: string, item: Item): Promise<void> {
     // Counted from when it was due, so that timers firing late do not add up to missed polls.
     const startedAt = item.dueAt;
     item.dueAt = Infinity;
-    let delayMs: number | undefined;
+    let nextAt: number | undefined;
     try {
       const intervalMs = await Promise.resolve(key).then(this.work);
       item.failures = 0;
@@ -69,16 +93,16 @@ export class WorkQueue {
         const dueAt = startedAt + intervalMs * (1 + (Math.random() - 0.5) * JITTER);
         const isLong = intervalMs > 10 * LONG_TICK_MS && this.#items.size <= MOST_OBJECTS_FOR_LONG_TICK;
         const tickMs = isLong ? LONG_TICK_MS : TICK_MS;
-        delayMs = Math.round(dueAt / tickMs) * tickMs - this.clock.monotonic();
+        nextAt = Math.round(dueAt / tickMs) * tickMs;
       }
     } catch (error) {
       if (!this.#stopped) this.onError(key, error);
-      delayMs = backoffMs(++item.failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+      nextAt = this.clock.monotonic() + backoffMs(++item.failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
     }
-    if (item.again) delayMs = 0;
+    if (item.again) nextAt = 0;
     item.again = false;
     item.running = undefined;
-    if (delayMs === undefined) this.#items.delete(key);
-    else this.add(key, Math.max(delayMs, SHORTEST_GAP_MS));
+    if (nextAt === undefined) this.#items.delete(key);
+    else this.#addAt(key, Math.max(nextAt, this.clock.monotonic() + SHORTEST_GAP_MS));
   }
 }

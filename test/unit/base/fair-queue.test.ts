@@ -44,9 +44,13 @@ test("a waiter is told what it stands behind, and can leave", async () => {
   const [leave, onWait] = [new AbortController(), vi.fn()];
   ["a1", "b1"].forEach((name) => add(name, { onWait }));
   const waiter = add("a2", { signal: leave.signal, onWait });
-  expect(onWait.mock.calls).toEqual([[{ own: 1, others: 1, waiting: 1 }]]);
+  expect(queue.backlog("a")).toEqual({ own: 1, others: 1, waiting: 1 });
   leave.abort(new Error("left"));
   await expect(waiter).rejects.toThrow("left");
+  const second = add("a3", { onWait });
+  // The first has left already, and leaving again changes nothing.
+  for (const [leaveNow] of onWait.mock.calls) leaveNow();
+  await expect(second).rejects.toBeUndefined();
   await end("a1");
   expect([running(), queue.waiting]).toEqual([["b1"], 0]);
 });
