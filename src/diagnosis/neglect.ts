@@ -1,5 +1,6 @@
 // A Lease does not say which namespaces its holder watches, so only status shows that a controller runs an object.
 import { STATUS_REFRESH_MS } from "../controllers/runtime/status-pace.js";
+import { LONGEST_REST_MS } from "../controllers/scaled-object/rest.js";
 import type { ScaledJob } from "../resources/scaled-job.js";
 import { span } from "./span.js";
 
@@ -14,7 +15,7 @@ export function neglectOf({ metadata, status }: ScaledJob, pollMs: number, now: 
     return `no controller runs it: it was created ${span(age)} ago, and has no status`;
   // A failing trigger keeps the time of its last value.
   const sincePoll = ageOf(status?.triggers?.find(({ error }) => !error)?.time);
-  if (sincePoll > STATUS_REFRESH_MS + FIRST_STATUS_MS + 2 * pollMs)
+  if (sincePoll > STATUS_REFRESH_MS + LONGEST_REST_MS + FIRST_STATUS_MS + 2 * pollMs)
     return `no controller runs it: it was last polled ${span(sincePoll)} ago`;
   return undefined;
 }

@@ -15,7 +15,7 @@ import { WRITE_BLOCKED, withWriteBlocked } from "../../plans/write-blocked.js";
 import type { EventRecorder } from "./events.js";
 import { type Gateway, postponed, type WriteGate, type Write } from "./gateway.js";
 import { type LastStatusWrite, OwnPatches } from "./own-patches.js";
-import { isWorthWriting } from "./status-pace.js";
+import { DETAILS_AFTER_MS, isWorthWriting } from "./status-pace.js";
 import { isReportable, type WriteFailures } from "./write-failures.js";
 import { WriteTracker } from "./write-tracker.js";
 
@@ -161,6 +161,16 @@ export class ObjectWriter<S extends Status = Status> {
   /** Whether it differs from the present status in more than details, such as a value or a time. */
   changesState(status: S): boolean {
     return isWorthWriting(this.#own.status, status, 0);
+  }
+
+  /** Whether the present status says the same, but for the time of its readings. */
+  hasStatus(status: S): boolean {
+    return !isWorthWriting(this.#own.status, status, DETAILS_AFTER_MS);
+  }
+
+  /** The run has arrived at the status that the object has. */
+  keepStatus(): void {
+    this.decided = this.#own.status;
   }
 
   /** WriteBlocked is added or kept here. Only `end` takes it off, when the run's writes have been tried. */

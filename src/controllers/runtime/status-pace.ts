@@ -3,13 +3,14 @@ import type { Status } from "../../plans/step.js";
 
 const DETAILS = ["message", "error", "errorCode", "note", "value", "series", "lastActiveTime"];
 
+export const DETAILS_AFTER_MS = 60_000;
 /** How often an unchanged reading's time is written. */
 export const STATUS_REFRESH_MS = 600_000;
 
 /** A difference outside `ignoring` is written once the last write is `afterMs` old. */
 const PACE = [
   { afterMs: STATUS_REFRESH_MS, ignoring: new Set<string>() },
-  { afterMs: 60_000, ignoring: new Set(["time"]) },
+  { afterMs: DETAILS_AFTER_MS, ignoring: new Set(["time"]) },
   { afterMs: -Infinity, ignoring: new Set(["time", ...DETAILS]) },
 ];
 

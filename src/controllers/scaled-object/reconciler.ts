@@ -22,6 +22,7 @@ import { scheduleFor, untilReadOrEdge, WAIT_FOR_SCHEDULES_MS } from "../schedule
 import { readBusyPods } from "./busy-pods.js";
 import { Pushes } from "./pushes.js";
 import type { CountMemory } from "./replica-counts.js";
+import { Rest } from "./rest.js";
 import { Targets } from "./targets.js";
 import { makeWrite, type Run, type Writer } from "./writes.js";
 
@@ -35,6 +36,7 @@ interface Memory {
   isSettledActive?: boolean;
   /** What schedules imposed in the last step. */
   limits: string;
+  rest?: Rest;
 }
 
 const isActive = (object: ScaledObject | undefined): boolean =>
@@ -130,7 +132,14 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus, Me
   async #step(run: Run, memory: Memory, seen: Seen): Promise<number | undefined> {
     const before = memory.state;
     const time = { now: this.context.clusterTime(), monotonic: this.context.clock.monotonic() };
-    const { state, writes, nextMs } = stepScaledObject(before, seen, time);
+    if (memory.rest?.lasts(seen, time.monotonic)) {
+      run.writer.keepStatus();
+      return memory.rest.nextMs;
+    }
+    const { state, writes, nextMs, isTimeless } = stepScaledObject(before, seen, time);
+    const isDone = (write: Write): boolean =>
+      write.action === "setStatus" && run.writer.hasStatus(write.status);
+    memory.rest = isTimeless && writes.every(isDone) ? new Rest(seen, time.monotonic, nextMs) : undefined;
     const isNews = (write: Write): boolean =>
       write.action !== "setStatus" || run.writer.changesState(write.status);
     if (!run.scale && seen.target && writes.some(isNews))

@@ -184,5 +184,6 @@ export function poll(state: State, seen: Polled, time: Time): ScaledObjectStep {
     nextMs: ofTarget.some(({ reason }) => "windows" in reason)
       ? Math.min(intervalMs, CONFIRM_MS)
       : intervalMs,
+    isTimeless: activity === "idle" && !canSleep(spec, replicas),
   };
 }

@@ -73,7 +73,10 @@ export type Write =
   | { action: "markPods"; marks: Mark[] }
   | { action: "recordEvent"; event: Event };
 
-export type ScaledObjectStep = Step<State, Write>;
+export interface ScaledObjectStep extends Step<State, Write> {
+  /** Its triggers are idle and no cooldown runs, so the time alone will not change the next step. */
+  isTimeless?: boolean;
+}
 
 export const scaleWrites = ({ replicas }: Target, to: number | undefined, reason: ScaleReason): Scale[] =>
   to === undefined || to === replicas ? [] : [{ action: "scale", from: replicas, to, reason }];

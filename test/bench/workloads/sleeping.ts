@@ -1,4 +1,4 @@
-// 1,000 sleeping ScaledObjects that poll every 5 s: under the first release, and then under the shipped bundle.
+// 1,000 sleeping ScaledObjects that poll every 5 s: under the first release, and under the shipped bundle.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { scratchFolder } from "../../lab/processes.js";
@@ -6,7 +6,7 @@ import { figure } from "../figures.js";
 import { bothBundles, FIRST_RELEASE, useBundle } from "../first-release.js";
 import { measurePolls, sleepingObject, startFleet, startPolling } from "../polls.js";
 
-const TIMES = { warmUpSeconds: 15, seconds: 20 };
+const TIMES = { warmUpSeconds: 45, seconds: 60 };
 
 /** With these flags, `cluster.writes()` has each of Plimsoll's requests once: reads, watches and its Lease too. */
 function auditEveryRequest() {
@@ -23,19 +23,19 @@ function auditEveryRequest() {
 
 export default async function () {
   const { shipped, released } = bothBundles();
-  const fleet = await startFleet(sleepingObject, 1_000, 5, auditEveryRequest());
 
-  async function measure(path) {
+  async function start(path) {
     useBundle(path);
-    const polling = await startPolling(fleet);
+    return startPolling(await startFleet(sleepingObject, 1_000, 5, auditEveryRequest()));
+  }
+  async function measure(polling) {
     const result = await measurePolls(polling, TIMES);
-    await polling.plimsoll.stop();
     const isMeasured = ({ time }) => time >= result.from && time < result.from + TIMES.seconds * 1000;
-    return { ...result, requestsPerPoll: fleet.cluster.writes().filter(isMeasured).length / result.polls };
+    return { ...result, requestsPerPoll: polling.cluster.writes().filter(isMeasured).length / result.polls };
   }
 
-  const first = await measure(released);
-  const now = await measure(shipped);
+  // Side by side, each in a cluster of its own, so that the host's noise is the same for both.
+  const [now, first] = await Promise.all([await start(shipped), await start(released)].map(measure));
   const cpuPerPoll = ({ millicores, polls }) => millicores / polls;
   return [
     figure("API requests per poll", now.requestsPerPoll, { digits: 3, atMost: 0.02 }),

@@ -27,6 +27,7 @@ async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) 
     enqueued: [],
     streams: new Set(),
     scaleReads: 0,
+    rests: 0,
     statuses: [],
   };
   const attempt = (what) => {
@@ -48,9 +49,11 @@ async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) 
     },
     delete: async (what, _, hpa) => (attempt(what), hpas.remove(hpa)),
     changesState: (status) => isWorthWriting(writer.object.status, status, 0),
+    hasStatus: (status) => !isWorthWriting(writer.object.status, status, 60_000),
+    keepStatus: () => world.rests++,
     async setStatus(status) {
       if (writer.changesState(status)) world.statuses.push(status);
-      objects.put((writer.object = { ...writer.object, status }));
+      if (!writer.hasStatus(status)) objects.put((writer.object = { ...writer.object, status }));
     },
     setFinalizer: async (wanted) => attempt(`finalizer ${wanted}`),
     reporting: () => (error) => Promise.reject(error),
@@ -85,7 +88,10 @@ async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) 
   const memory = reconciler.remember();
   return Object.assign(world, {
     ready: () => writer.object.status.conditions.find(({ type }) => type === "Ready"),
-    annotate: (annotations) => Object.assign(writer.object.metadata, { annotations }),
+    annotate: (annotations) =>
+      objects.put(
+        (writer.object = { ...writer.object, metadata: { ...writer.object.metadata, annotations } }),
+      ),
     /** One run, and then the wait that it asks for. */
     async run() {
       await clock.advance((await clock.finish(reconciler.reconcile(writer, memory))) ?? 0);
@@ -255,6 +261,35 @@ test.for([
     expect(await world.run()).toEqual([]);
   }
   expect(world.scaleReads).toBe(0);
+});
+
+async function resting(given) {
+  const world = await start({ ...given, spec: { pollingInterval: 5, ...given?.spec } });
+  for (let poll = 0; poll < 4; poll++) await world.run();
+  expect(world.rests).toBeGreaterThan(0);
+  return world;
+}
+
+test("a sleeping workload's step is taken once a minute while nothing changes", async () => {
+  const world = await resting();
+  world.rests = 0;
+  for (let poll = 0; poll < 24; poll++) await world.run();
+  expect(world.rests).toBe(22);
+});
+
+test.for([
+  ["work", (world) => (world.value = 1), "scale Deployment app from 0 to 1"],
+  [
+    "a window",
+    (world) => (world.schedule = { minReplicas: 1, windows: ["day"] }),
+    "scale Deployment app from 0 to 1",
+  ],
+  ["an annotation", (world) => world.annotate({ [`${PAUSE}paused`]: "true" }), "delete the HPA keda-hpa-app"],
+  ["the loss of its HPA", ({ hpas }) => hpas.remove(hpas.values()[0]), "create the HPA keda-hpa-app"],
+])("%s ends a sleeping workload's rest at the next poll", async ([, change, write]) => {
+  const world = await resting();
+  change(world);
+  expect(await world.run()).toEqual([write]);
 });
 
 test("a stale count causes no write: a workload that someone else woke is not set back to 1", async () => {
