@@ -6,6 +6,7 @@ import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import { z } from "zod";
 import { withMeter } from "../../scalers/contract/bytes.js";
+import { keepAliveAgent } from "../../scalers/kit/http/agent.js";
 import { readBounded } from "../../scalers/kit/http/client.js";
 import type { SharedLimits } from "../readings/read-attempt.js";
 import type { GetMetricRequest } from "../readings/service.js";
@@ -41,7 +42,7 @@ const failure = z.object({ kind: z.literal("Status"), message: z.string(), reaso
 export class Forwarder {
   readonly #url: URL;
   // It pools connections by their TLS options, so rotated files get new ones.
-  readonly #agent = new https.Agent({ keepAlive: true, timeout: 60_000 });
+  readonly #agent = keepAliveAgent(https.Agent);
   readonly #limits: ForwardLimits;
 
   /** Throws on settings that can never work. */

@@ -6,6 +6,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { KubeConfig } from "@kubernetes/client-node";
 import { abortable, messageOf } from "../../scalers/contract/index.js";
+import { keepAliveAgent } from "../../scalers/kit/http/agent.js";
 import type { KubeObject } from "../resources/object.js";
 import { version } from "../version.js";
 import { ApiError, errorFromResponse } from "./errors.js";
@@ -56,7 +57,7 @@ export class KubeClient {
   clockSkewMs = 0;
   readonly #config: KubeConfig;
   // Not limited here: every caller bounds its own concurrency, and a shared queue would let one starve the Lease.
-  readonly #agent = new https.Agent({ keepAlive: true, maxFreeSockets: 32, timeout: 60_000 });
+  readonly #agent = keepAliveAgent(https.Agent, { maxFreeSockets: 32 });
 
   constructor(config: KubeConfig) {
     const server = config.getCurrentCluster()?.server;

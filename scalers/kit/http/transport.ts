@@ -3,6 +3,7 @@ import http, { type IncomingHttpHeaders } from "node:http";
 import https from "node:https";
 import type { LookupFunction } from "node:net";
 import type { ConnectionOptions } from "node:tls";
+import { keepAliveAgent } from "./agent.js";
 
 export interface HttpRequest {
   url: URL;
@@ -30,7 +31,7 @@ export class DirectTransport implements Transport {
   /** Without `tls` it speaks plain HTTP. */
   constructor(tls: ConnectionOptions | undefined, lookup: LookupFunction) {
     this.#protocol = tls ? https : http;
-    this.#agent = new this.#protocol.Agent({ ...tls, keepAlive: true, timeout: 60_000, lookup });
+    this.#agent = keepAliveAgent(this.#protocol.Agent, { ...tls, lookup });
   }
 
   start(method: string, request: HttpRequest, body?: string | Uint8Array): Promise<OpenResponse> {
