@@ -73,7 +73,7 @@ export class ConcurrencyLimit {
     this.typicalMs = timesMs.sort((a, b) => a - b)[timesMs.length >> 1] as number;
     // A lower limit would make the queue longer, and the failures that follow would make the process busier still.
     const isBusy = this.busyShare() > MOST_BUSY;
-    if (isBusy && !this.#trial) return limit;
+    if (isBusy && !this.#trial) return Math.max(limit, USUAL);
     const failedShare = failures / timesMs.length;
     // The time per good answer, so that a backend that sheds load with quick errors counts as slow.
     const costMs = (this.typicalMs + NOISE_MS) / Math.max(1 - failedShare, 0.01);

@@ -1,6 +1,7 @@
-// At most one run per key, and one timer for all the keys that fall due together. Runs are not limited in number, since most of their time goes
-// to waiting for a backend, and a few hung ones would hold up the rest; calls to the API server are limited.
-import { backoffMs, type Cancel, type Clock } from "../../base/clock.js";
+// At most one run per key, and one timer for all the keys that fall due together. Runs are not limited in number,
+// since most of their time goes to waiting for a backend, and a few hung ones would hold up the rest.
+import { backoffMs, type Cancel, type Clock, endOfTurn } from "../../base/clock.js";
+import { FairQueue } from "../../base/fair-queue.js";
 
 /** Resolves to the time from its own start until the next run, or to `undefined` for none. */
 export type Work = (key: string) => Promise<number | undefined>;
@@ -22,11 +23,18 @@ const TICK_MS = 200;
 /** For intervals over ten times as long, while there are so few objects that a burst holds up no query. */
 const LONG_TICK_MS = 400;
 const MOST_OBJECTS_FOR_LONG_TICK = 1_000;
+/**
+ * A connection gives one answer per turn of the event loop. If a process that is short of CPU started more runs than
+ * that, their reads would time out in a client's queue, and reporting the failures would take more CPU still.
+ * Runs that wait here are merely late.
+ */
+const STARTS_PER_TURN = 32;
 
 export class WorkQueue {
   readonly #items = new Map<string, Item>();
   /** By the time at which they are due. */
   readonly #batches = new Map<number, { keys: Set<string>; cancel: Cancel }>();
+  readonly #starts = new FairQueue({ slots: STARTS_PER_TURN, perNamespace: STARTS_PER_TURN, guaranteed: 0 });
   #stopped = false;
 
   constructor(
@@ -81,13 +89,26 @@ export class WorkQueue {
     await Promise.all([...this.#items.values()].flatMap(({ running }) => running ?? []));
   }
 
+  /** Keys begin with their namespace, and namespaces take turns. */
+  #untilStart(key: string): Promise<void> {
+    return new Promise((start) => {
+      void this.#starts.run(key.slice(0, key.indexOf("/") + 1), () => {
+        start();
+        return endOfTurn();
+      });
+    });
+  }
+
   async #run(key: string, item: Item): Promise<void> {
     // Counted from when it was due, so that timers firing late do not add up to missed polls.
     const startedAt = item.dueAt;
     item.dueAt = Infinity;
+    await this.#untilStart(key);
+    if (this.#stopped) return;
+    item.again = false;
     let nextAt: number | undefined;
     try {
-      const intervalMs = await Promise.resolve(key).then(this.work);
+      const intervalMs = await this.work(key);
       item.failures = 0;
       if (intervalMs !== undefined) {
         const dueAt = startedAt + intervalMs * (1 + (Math.random() - 0.5) * JITTER);

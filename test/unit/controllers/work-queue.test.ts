@@ -38,7 +38,18 @@ test("a hung key holds up no other", async () => {
   const { clock, queue, starts } = queueOf(() => new Promise(() => {}));
   for (let key = 0; key < 100; key++) queue.add(`${key}`);
   await clock.advance(0);
-  expect(starts).toHaveLength(100);
+  await expect.poll(() => starts).toHaveLength(100);
+});
+
+test("a burst starts over several turns of the event loop, and another namespace does not wait for its end", async () => {
+  const started = [];
+  const { clock, queue } = queueOf(async (_, key) => void started.push(key));
+  for (let name = 0; name < 1_000; name++) queue.add(`large/${name}`);
+  queue.add("small/only");
+  await clock.advance(0);
+  expect(started.length).toBeLessThanOrEqual(64);
+  await expect.poll(() => started).toHaveLength(1_001);
+  expect(started.indexOf("small/only")).toBeLessThan(64);
 });
 
 test("polls are jittered, and count from the start of a run", async () => {

@@ -70,3 +70,15 @@ test.each([
   round(500);
   expect(concurrency.limit).toBe(limit);
 });
+
+test("a limit that was lowered does not stay low while this process is the busy one", () => {
+  let busy = 0;
+  const concurrency = new ConcurrencyLimit(1_024, () => busy);
+  const round = (tookMs) =>
+    Array.from({ length: concurrency.limit }, () => concurrency.begin()).forEach((end) => end(tookMs, false));
+  for (const tookMs of [5, 500, 200, 5]) round(tookMs);
+  expect(concurrency.limit).toBeLessThan(32);
+  busy = 1;
+  round(300);
+  expect(concurrency.limit).toBe(64);
+});
