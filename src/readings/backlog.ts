@@ -27,6 +27,8 @@ const SAVINGS = { forPush: 2.5, toGoOn: 0.5, most: 4 };
 /** Readings ahead: the queries of so many `maxAges` at the present rate, plus `least` for a stalled controller. */
 const THRIFTY = { least: 32, maxAges: 0.3 };
 const PUSH = { least: 256, maxAges: 2 };
+/** A push that wastes this much for so many rounds in a row faces a queue that it cannot cover, and is given up. */
+const HOPELESS = { unusedPerQuery: 2, rounds: 3, roundMs: 15_000 };
 
 export class Backlog {
   readonly #late: boolean[] = [];
@@ -37,6 +39,8 @@ export class Backlog {
   #debt = 0;
   #savings = 0;
   #pushing = false;
+  #round = { from: -Infinity, queries: 0, unused: 0 };
+  #wastefulRounds = 0;
 
   /** `quick` means that the query's backend cannot have held up the controller. */
   observe(now: number, arrival: Arrival, { quick, callers }: { quick: boolean; callers: number }): void {
@@ -50,13 +54,15 @@ export class Backlog {
     else if (quick && this.isBehind(now)) this.#savings = Math.max(this.#savings - SAVINGS.most, 0);
     else this.#savings += arrival === "on time" && !this.isBehind(now) ? SAVED_ON_TIME : SAVED_PER_QUERY;
     this.#savings = Math.min(this.#savings, SAVINGS.most * callers);
+    if (this.#isPushHopeless(now)) this.#savings = 0;
     this.#pushing = this.#savings > (this.#pushing ? SAVINGS.toGoOn : SAVINGS.forPush) * callers;
   }
 
   /** A reading that was fetched for the queue has expired before its query came. */
   noteUnused(): void {
-    if (this.#pushing) this.#savings--;
-    else this.#debt++;
+    if (!this.#pushing) return void this.#debt++;
+    this.#savings--;
+    this.#round.unused++;
   }
 
   isBehind(now: number): boolean {
@@ -69,5 +75,15 @@ export class Backlog {
     const { least, maxAges } = this.#pushing ? PUSH : THRIFTY;
     const wanted = least + (this.#queries / RATE_WINDOW_MS) * (latencyMs + maxAges * maxAgeMs);
     return this.#pushing ? Math.min(wanted, this.#savings) : wanted - this.#debt;
+  }
+
+  /** Counts a query towards the present round. */
+  #isPushHopeless(now: number): boolean {
+    const { from, unused } = this.#round;
+    const queries = ++this.#round.queries;
+    if (now - from < HOPELESS.roundMs) return false;
+    this.#round = { from: now, queries: 0, unused: 0 };
+    this.#wastefulRounds = unused > queries * HOPELESS.unusedPerQuery ? this.#wastefulRounds + 1 : 0;
+    return this.#wastefulRounds >= HOPELESS.rounds;
   }
 }

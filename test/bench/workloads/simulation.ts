@@ -35,6 +35,9 @@ export default async function measure() {
     }
   }
 
+  const older = { count: 10_000, maxAgeMs: 10_000, syncMs: QUICK_SYNC_MS, seconds: 45 };
+  table.push(...(await step("10,000, instant to 500 ms, maxAge 10 s", older)).rows);
+
   const cold = simulate({ count: 1_000, pollMs: 30_000 });
   await cold.observe(120);
   table.push(...rows("1,000 at 500 ms, 120 s after a cold start", await cold.observe(30), HELD));

@@ -59,7 +59,7 @@ describe("HPAs on five workers", () => {
 
   test("a controller that cannot keep up wastes few reads, and its period returns when it can", async () => {
     const { observe, controller, slow } = await simulateStep({ count: 200, syncMs: 700, latencyMs: 1_000 });
-    expect(slow.readsPerSync - slow.pollReadsPerSync).toBeLessThan(1.5);
+    expect(slow.readsPerSync).toBeLessThan(1.5);
     controller.syncMs = 25;
     await observe(270);
     expect(await observe(30)).toMatchObject({ period: expect.closeTo(15, 0), waited: 0 });
