@@ -6,7 +6,7 @@ import { formatAddress } from "../net/address.js";
 import { addressOf, proxyFor } from "../net/proxy.js";
 import { tlsOptions, type TlsSettings } from "../net/tls.js";
 import { responseTooLarge } from "../values/limits.js";
-import { DirectTransport, type HttpRequest, type OpenResponse, type Transport } from "./transport.js";
+import { DirectTransport, type HttpRequest, type Transport } from "./transport.js";
 
 export type { HttpRequest };
 
@@ -89,7 +89,7 @@ function countNodes(body: Buffer): number {
 }
 
 /** With a read's signal, the bytes count against its namespace, and large answers take turns. */
-export async function readBounded(body: OpenResponse["body"], signal?: AbortSignal): Promise<string> {
+export async function readBounded(body: AsyncIterable<Buffer>, signal?: AbortSignal): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   let nextTurnAt = BYTES_PER_TURN;

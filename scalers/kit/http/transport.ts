@@ -1,5 +1,5 @@
 // Keep-alive connections straight to one origin.
-import http, { type IncomingHttpHeaders } from "node:http";
+import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import https from "node:https";
 import type { LookupFunction } from "node:net";
 import type { ConnectionOptions } from "node:tls";
@@ -15,12 +15,20 @@ export interface HttpRequest {
 export interface OpenResponse {
   status: number;
   headers: IncomingHttpHeaders;
-  body: AsyncIterable<Buffer> | Iterable<Buffer>;
+  body: AsyncIterable<Buffer>;
 }
 
 export interface Transport {
   start(method: string, request: HttpRequest, body?: string | Uint8Array): Promise<OpenResponse>;
   close(): void;
+}
+
+/** Most answers have arrived whole, and iterating over a stream would be a twentieth of their poll. */
+async function* inOnePiece(response: IncomingMessage): AsyncGenerator<Buffer> {
+  const whole = response.read() as Buffer | null;
+  // Node frees the connection in its next tick. A request made before that would open another.
+  await new Promise((resolve) => process.nextTick(resolve));
+  if (whole) yield whole;
 }
 
 export class DirectTransport implements Transport {
@@ -49,9 +57,8 @@ export class DirectTransport implements Transport {
         resolve({
           status: response.statusCode ?? 0,
           headers: response.headers,
-          // Most answers come in one piece, and iterating over a stream would be a twentieth of their poll.
           get body() {
-            return response.complete ? [(response.read() as Buffer | null) ?? Buffer.alloc(0)] : response;
+            return response.complete ? inOnePiece(response) : response;
           },
         });
       });
