@@ -35,6 +35,8 @@ export const SLOW_MS = 5_000;
 /** A queue that is long but moving, as at a first start, is worth a word only after this long. */
 const LONG_QUEUE_MS = 30_000;
 const LIMITS = { slots: 16, perNamespace: 8, guaranteed: 2 };
+/** With this many of a namespace's calls waiting, one that can be left for later is. */
+const CROWDED = 32;
 const READS = "reads";
 
 const POSTPONED = "Postponed";
@@ -96,6 +98,12 @@ export class Gateway {
   /** Wall time by the API server's clock. */
   now(): number {
     return clusterTime(this.client, this.#clock);
+  }
+
+  isCrowded(namespace: string): boolean {
+    let waiting = 0;
+    for (const { queue } of this.#lanes.values()) waiting += queue.backlog(namespace).waiting;
+    return waiting >= CROWDED;
   }
 
   read<T>(

@@ -99,6 +99,11 @@ export class ObjectWriter<S extends Status = Status> {
     return ownerReferenceTo(this.kind, this.object);
   }
 
+  /** Many of the namespace's calls wait already. A run that joins them does not poll meanwhile. */
+  get isCrowded(): boolean {
+    return this.tools.gateway.isCrowded(this.namespace);
+  }
+
   read<T>(call: (client: KubeClient, options: RequestOptions) => Promise<T>): Promise<T> {
     return this.tools.gateway.read(
       this.term,

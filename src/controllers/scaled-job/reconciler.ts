@@ -180,8 +180,8 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
           if (write.isRequired || !isReportable(error)) throw error;
         });
       } else if (write.action === "checkTemplate") {
-        // Jobs come first, and a refusal of one has said more than the check would.
-        if (!results.isUnfinished && results.refusal?.isOverQuota !== false)
+        // Jobs and polls come first, and the refusal of a Job has said more than the check would.
+        if (!results.isUnfinished && !writer.isCrowded && results.refusal?.isOverQuota !== false)
           results.templateCheck = await checkTemplate(writer, spec);
       } else if (!results.refusal) {
         try {

@@ -27,6 +27,19 @@ test("namespaces whose Jobs hang delay no other, and each of their ScaledJobs sa
   expect(world.jobs("shop")).toHaveLength(3);
 });
 
+test("the checks of many new templates hold up few polls, and all are made in the end", async () => {
+  const world = simulateControllers();
+  world.admit = ({ resource, isCreation }) => resource === "jobs" && !isCreation && world.clock.sleep(500);
+  const names = Array.from({ length: 300 }, (_, index) => `work-${index}`);
+  for (const name of names) world.apply("shop", { pollingInterval: 5 }, name);
+  await world.clock.advance(1_000);
+  world.load.shop = 1;
+  await world.clock.advance(7_000);
+  expect(world.jobs("shop")).toHaveLength(300);
+  await world.clock.advance(60_000);
+  expect(names.filter((name) => !world.status("shop", name).templateCheck)).toEqual([]);
+});
+
 test("a Job that waited for its turn is not sent on its old reading", async () => {
   const world = simulateControllers();
   world.admit = ({ isCreation }) => isCreation && world.clock.sleep(20_000);
