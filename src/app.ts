@@ -10,6 +10,7 @@ import type { WebhookOptions } from "./api/webhook/route.js";
 import { hashOf } from "./base/hash.js";
 import { ClusterSource } from "./sources/cluster-source.js";
 import type { Policy } from "./catalog/definition.js";
+import { WarmUp } from "./catalog/warm-up.js";
 import { type Controllers, startControllers } from "./controllers/index.js";
 import type { ManagerOptions } from "./controllers/runtime/manager.js";
 import { clusterTime, KubeClient, loadKubeConfig } from "./kube/client.js";
@@ -46,7 +47,7 @@ export interface ClusterSettings {
 }
 
 const FINISH_REQUESTS_MS = 15_000;
-/** The longest that the controllers wait for this replica to become ready. */
+/** The longest that the controllers wait for this replica to be able to answer. */
 const HEAD_START_MS = 1_000;
 
 /** Installations that watch different namespaces each have a leader, so by default each has its own Lease. */
@@ -76,7 +77,7 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
     ...settings.readings,
     clusterTime: () => clusterTime(cluster.client, telemetry.clock),
   });
-  readings.catalog.keepServedKindsResolved();
+  const warmUp = new WarmUp(readings.catalog, telemetry.clock);
 
   const access = new Access({ cluster, telemetry, outageGraceMs: settings.outageGraceMs });
   const forwarder =
@@ -147,7 +148,8 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
   telemetry.log.info({ securePort, healthPort: probes.port, apiServer: cluster.client.server }, "listening");
   // The HPAs are waiting for answers, and the controllers' watches would compete with the ones that those need.
   const headStartEndsAt = telemetry.clock.monotonic() + HEAD_START_MS;
-  while (notReady().length > 0 && telemetry.clock.monotonic() < headStartEndsAt) await delay(10);
+  while ((notReady().length > 0 || !warmUp.isDone) && telemetry.clock.monotonic() < headStartEndsAt)
+    await delay(10);
   controllers =
     settings.controllers &&
     startControllers({

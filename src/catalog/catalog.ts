@@ -72,17 +72,6 @@ export class Catalog {
     return object && (this.#resolve(kind, object).resolved as Promise<Resolved<Spec>>);
   }
 
-  /** Resolves what HPAs may ask for ahead of time, so that a replica can answer through an API-server outage. */
-  keepServedKindsResolved(): void {
-    for (const kind of [externalMetricKind, scaledObjectKind] as DefinitionKind<unknown>[]) {
-      const warm = ({ metadata }: Manifest): void =>
-        void this.find(kind, metadata.namespace ?? "", metadata.name);
-      const store = this.source.store(kind.resource);
-      store.values().forEach(warm);
-      store.onChange((_, after) => after && warm(after));
-    }
-  }
-
   /** The valid definitions that have been resolved so far. */
   definitions(): Definition<unknown>[] {
     return [...this.#entries.values()].flatMap(({ definition }) => definition ?? []);
