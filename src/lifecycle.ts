@@ -1,8 +1,8 @@
 // The life of a `serve` process, from its start to the signal that ends it.
 import { executionAsyncResource } from "node:async_hooks";
 import { once } from "node:events";
-import { setFlagsFromString } from "node:v8";
 import { messageOf } from "../scalers/contract/index.js";
+import { keepHeapSmall } from "./base/heap.js";
 import type { Telemetry } from "./telemetry/telemetry.js";
 
 export interface App {
@@ -11,15 +11,6 @@ export interface App {
 
 /** Past the delay, the requests in flight and the closing of clients. */
 const LONGEST_SHUTDOWN_MS = 20_000;
-
-/**
- * V8 sizes its heap for speed, which leaves a server that mostly waits holding more garbage than data.
- * These flags are read at each collection, so they hold however Node was started. Call this once the code is
- * loaded, when the young generation has grown to a size that suits polling. The first lists would double it.
- */
-function keepHeapSmall(): void {
-  setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=50 --no-parallel-scavenge");
-}
 
 const kept: object[] = [];
 

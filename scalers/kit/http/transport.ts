@@ -31,6 +31,21 @@ async function* inOnePiece(response: IncomingMessage): AsyncGenerator<Buffer> {
   if (whole) yield whole;
 }
 
+/** A class, because V8 keeps an object literal's getter, and so the whole request, until a full garbage collection. */
+class DirectResponse implements OpenResponse {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+
+  constructor(private readonly message: IncomingMessage) {
+    this.status = message.statusCode ?? 0;
+    this.headers = message.headers;
+  }
+
+  get body(): AsyncIterable<Buffer> {
+    return this.message.complete ? inOnePiece(this.message) : this.message;
+  }
+}
+
 export class DirectTransport implements Transport {
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
@@ -54,13 +69,7 @@ export class DirectTransport implements Transport {
       outgoing.on("close", () => signal.removeEventListener("abort", abort));
       outgoing.on("response", (response) => {
         answered = true;
-        resolve({
-          status: response.statusCode ?? 0,
-          headers: response.headers,
-          get body() {
-            return response.complete ? inOnePiece(response) : response;
-          },
-        });
+        resolve(new DirectResponse(response));
       });
       outgoing.on("error", (error: NodeJS.ErrnoException) => {
         // The server may close an idle connection just as it is reused. That says nothing of its health.
