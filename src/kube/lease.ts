@@ -35,6 +35,7 @@ export interface Candidate {
 }
 
 const DEFAULT_LEASE_SECONDS = 15;
+const FIRST_LOOK_MS = 20;
 
 // The API server refuses anything but six decimals.
 const microTime = (time: number): string => new Date(time).toISOString().replace("Z", "000Z");
@@ -89,11 +90,16 @@ export class Elector {
   async run(stopped: AbortSignal): Promise<void> {
     const { clock, log } = this.telemetry;
     const { name, retryMs } = this.settings;
+    const startedAt = clock.monotonic();
     while (!stopped.aborted) {
       let waitMs = retryMs / 2;
       try {
         if (this.candidate.wantsToLead()) waitMs = await this.#campaign();
-        else await this.#release();
+        else {
+          await this.#release();
+          // A new process waits only for its first lists, and asking it again costs no request.
+          waitMs = Math.min(waitMs, FIRST_LOOK_MS + (clock.monotonic() - startedAt) / 10);
+        }
       } catch (error) {
         if (!hasStatus(error, 409) && !isTransient(error))
           log.warn({ lease: name, cause: messageOf(error) }, "cannot use the Lease");

@@ -18,8 +18,8 @@ function election() {
   const stored = { lease: undefined };
   let version = 0;
 
-  function join(identity, { skewMs = 0 } = {}) {
-    const member = { cutOff: false, wants: true, frozenMs: 0, changes: [] };
+  function join(identity, { skewMs = 0, wants = true } = {}) {
+    const member = { cutOff: false, wants, frozenMs: 0, changes: [] };
     const client = {
       clockSkewMs: 0,
       async find() {
@@ -85,6 +85,15 @@ test("a replica follows only while it sees another hold the Lease", async () => 
   follower.cutOff = true;
   await clock.advance(16_000);
   expect(follower.follows()).toBe(false);
+});
+
+test("a new process leads as soon as its lists have arrived, and not a retry period later", async () => {
+  const { clock, join } = election();
+  const member = join("first", { wants: false });
+  await clock.advance(200);
+  member.wants = true;
+  await clock.advance(50);
+  expect(member.leads()).toBe(true);
 });
 
 test("of two that start at once, one leads", async () => {
