@@ -43,7 +43,8 @@ export async function startPolling(fleet) {
         writes === before && (await plimsoll.sample("plimsoll_reconciles_total", { result: "done" })) >= count
       );
     },
-    PATIENCE,
+    // Some writes are left for the next poll, so a shorter quiet does not show their end.
+    { ...PATIENCE, interval: 5_000 },
   );
   return { ...fleet, plimsoll, firstRoundSeconds: (Math.max(...firstReads.values()) - startedAt) / 1000 };
 }
