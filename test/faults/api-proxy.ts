@@ -18,6 +18,7 @@ function describeCall({ method, url: path }, response) {
     name,
     /** A fault may change it before it goes on. */
     url,
+    onEnd: (listener) => response.once("close", listener),
     refuse: (code, headers) =>
       response
         .writeHead(code, { "content-type": "application/json", ...headers })

@@ -6,22 +6,47 @@ import { failuresIn, startLoad } from "./load.js";
 
 export const MOST_MIB = 400;
 const WAKE_MS = 2_000;
+/** With the API server's own time, which a fault could also lengthen by overloading it. */
+const SLOWEST_WAKE_MS = 10_000;
 /** Polls are a second apart. Without this bound, a fault could hold up the poll and leave a quick wake after it. */
 const POLL_MS = 5_000;
 
-/** From the poll that finds work until the write that wakes the Deployment leaves. */
+/** How long at least one of the calls was under way between `from` and `to`. They are in the order of their starts. */
+function timeUnderWay(calls, from, to) {
+  let total = 0;
+  for (const { sentAt, endedAt = to } of calls) {
+    const end = Math.min(endedAt, to);
+    total += Math.max(end - Math.max(sentAt, from), 0);
+    from = Math.max(from, end);
+  }
+  return total;
+}
+
+/**
+ * From the poll that finds work until the write that wakes the Deployment leaves. The wake first reads the object
+ * and its count, and `apiServerMs` is how long the API server took over that: on a loaded machine, a second each.
+ */
 async function timeWake({ backend, replicas, space }, name) {
   let wokenAt;
+  const calls = [];
   const stops = replicas.map(({ proxy }) =>
-    proxy.inject(({ verb, url }) => {
-      if (verb === "PUT" && url.pathname.endsWith(`/deployments/${name}/scale`)) wokenAt ??= Date.now();
+    proxy.inject(({ verb, url, name: subject, onEnd }) => {
+      if (subject !== name || !url.pathname.includes(`/namespaces/${space.namespace}/`)) return;
+      if (verb === "PUT" && url.pathname.endsWith("/scale")) wokenAt ??= Date.now();
+      const call = { sentAt: Date.now() };
+      calls.push(call);
+      onEnd(() => (call.endedAt = Date.now()));
     }),
   );
   const setAt = Date.now();
   backend.set(name, 1);
   const [polledAt] = await Promise.all([backend.nextRead(name), space.untilReplicas(name, 1)]);
   for (const stop of stops) stop();
-  return { pollMs: polledAt - setAt, wakeMs: wokenAt - polledAt };
+  return {
+    pollMs: polledAt - setAt,
+    wakeMs: wokenAt - polledAt,
+    apiServerMs: timeUnderWay(calls, polledAt, wokenAt),
+  };
 }
 
 /**
@@ -68,7 +93,8 @@ export async function besideHealthy(world, name, abuse, lateTrigger) {
   expect(await world.failuresSince(from)).toEqual([]);
   expect(failuresIn(answers)).toEqual([]);
   expect(figures.pollMs).toBeLessThan(POLL_MS);
-  expect(figures.wakeMs).toBeLessThan(WAKE_MS);
+  expect(figures.wakeMs - figures.apiServerMs).toBeLessThan(WAKE_MS);
+  expect(figures.wakeMs).toBeLessThan(SLOWEST_WAKE_MS);
   expect(figures.peakRssMiB).toBeLessThan(MOST_MIB);
   return figures;
 }
