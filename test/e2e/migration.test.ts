@@ -229,6 +229,8 @@ describe("one namespace at a time, beside a KEDA whose Lease is renamed", () => 
     });
     await Promise.all([prometheus.set("cool", 1), cluster.apply(keda.secret), kedaWatches(stay)]);
     stopKeda = await runKedaOperator(cluster, "default", "lock");
+    // The running replica has no --leave-to-keda, so the namespace is its own until it has looked into the Lease.
+    await untilCount("standby", 1);
     const web = prometheusTrigger(prometheus, "web", "10");
     const scaled = (name, replicas, ...rest) => [deployment(name, replicas), scaledObject(name, ...rest)];
     await stay.apply(scaled("theirs", 0, [web]), scaledJob("theirs", [web]), externalMetric("own", web));
