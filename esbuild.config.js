@@ -1,6 +1,7 @@
-import { rm } from "node:fs/promises";
+import { rm, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { build } from "esbuild";
+import { bundledPackages, licensesOf, sbomOf } from "./esbuild.contents.js";
 
 const outdir = resolve(process.argv[2] ?? "dist");
 
@@ -21,8 +22,29 @@ const onlyKubeConfig = {
   },
 };
 
+/** Large imports of libraries, for features that are never asked of them. Each would cost start-up time and memory. */
+const UNUSED = [
+  // The mssql scaler brings its own token.
+  { name: /^@azure\//, importer: /node_modules.tedious/ },
+  // Tables of character sets. The webhook takes its body as bytes.
+  { name: /^iconv-lite$/, importer: /node_modules.(body-parser|raw-body)/ },
+  // Messages in other languages than English.
+  { name: /\/locales\/index\.js$/, importer: /node_modules.zod/ },
+];
+
+const withoutUnused = {
+  name: "without-unused",
+  setup(bundler) {
+    for (const { name, importer } of UNUSED)
+      bundler.onResolve({ filter: name }, (found) =>
+        importer.test(found.importer) ? { path: found.path, namespace: "empty" } : undefined,
+      );
+    bundler.onLoad({ filter: /./, namespace: "empty" }, () => ({ contents: "module.exports = {};" }));
+  },
+};
+
 await rm(outdir, { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   absWorkingDir: import.meta.dirname,
   entryPoints: {
     plimsoll: "src/cli/main.ts",
@@ -43,11 +65,16 @@ await build({
   target: "node20",
   // On Node 20, each `{ ...a, b }` gets a hidden class of its own, which slows all the code that reads it.
   supported: { "object-rest-spread": false },
-  plugins: [onlyKubeConfig],
+  plugins: [onlyKubeConfig, withoutUnused],
   external: ["pg-native"],
   // Bundled CommonJS libraries still call `require` for Node's own modules.
   banner: {
     js: 'import{createRequire as createBundleRequire}from"node:module";const require=createBundleRequire(import.meta.url);',
   },
   logLevel: "warning",
+  metafile: true,
 });
+
+const packages = bundledPackages(metafile);
+await writeFile(resolve(outdir, "THIRD_PARTY_LICENSES.txt"), licensesOf(packages));
+await writeFile(resolve(outdir, "plimsoll.cdx.json"), sbomOf(packages));

@@ -12,7 +12,9 @@ const LAYERS = [
     "lifecycle",
     "diagnosis",
     "api",
+    "adapter",
     "controllers",
+    "telemetry/exporters",
     "plans",
     "readings",
     "catalog",
@@ -34,7 +36,7 @@ const importsIn = (file, text) =>
 const shortName = (file) => relative(import.meta.dirname, file);
 
 /** `undefined` outside src/. */
-const layerOf = (file) => /^src\/([^/.]+)/.exec(shortName(file))?.[1];
+const layerOf = (file) => /^src\/(telemetry\/exporters|[^/.]+)/.exec(shortName(file))?.[1];
 
 function wrongDirection(file, target) {
   const [from, to] = [layerOf(file), layerOf(target)];

@@ -29,12 +29,12 @@ const propertyTests = readdirSync("test/unit", { recursive: true })
 // beside two that mostly wait.
 const FIRST = [
   "conformance",
-  "packaging",
+  "image",
   "faults",
-  "scaled-jobs",
   "restarts",
   "tenant-writes",
-  "tenant-readings",
+  "scaled-jobs",
+  "scaled-objects",
 ];
 
 class LongestFirst extends BaseSequencer {
@@ -50,7 +50,13 @@ export default defineConfig({
   test: {
     sequence: { sequencer: LongestFirst },
     projects: [
-      project("unit", { env: withoutProxy, testTimeout: 30_000, maxWorkers: 3, sequence: { groupOrder: 0 } }),
+      project("unit", {
+        setupFiles: ["test/lab/setup.ts", "test/unit/setup.ts"],
+        env: withoutProxy,
+        testTimeout: 30_000,
+        maxWorkers: 3,
+        sequence: { groupOrder: 0 },
+      }),
       project("backends", {
         testTimeout: 60_000,
         hookTimeout: 180_000,
@@ -67,6 +73,13 @@ export default defineConfig({
         sequence: { groupOrder: 4 },
       }),
       project("install", { ...withControlPlane, maxWorkers: 2, sequence: { groupOrder: 5 } }),
+      // End-to-end tests that wait out Leases, outages and HPA periods. They would take `npm test` past eight minutes.
+      project("slow", {
+        ...withControlPlane,
+        maxWorkers: 3,
+        maxConcurrency: 20,
+        sequence: { groupOrder: 6 },
+      }),
       project("e2e", {
         ...withControlPlane,
         // These mostly wait for controllers.

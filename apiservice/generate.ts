@@ -1,15 +1,16 @@
-// Writes the CRDs from the schemas in src/resources, and the chart's copy of them and of the RBAC rules.
+// Writes the CRDs from the schemas in src/resources, and the chart's copy of them, the RBAC rules and the alerts.
 // Run it with `npm run generate`.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseAllDocuments, stringify } from "yaml";
+import { parse, parseAllDocuments, stringify, type YAMLMap, type YAMLSeq } from "yaml";
 import { customResources } from "../src/resources/custom-resources.js";
 import { structuralSchema } from "../src/resources/json-schema.js";
 import { CRD, groupOf, resourceName } from "../src/resources/kinds.js";
-import type { KubeObject } from "../src/resources/object.js";
 import { scalingHistories } from "../src/resources/scaling-history.js";
 import type { Resource } from "../src/resources/validation.js";
 import { jobFields } from "./job-fields.js";
+
+const read = (file: string): string => readFileSync(join(import.meta.dirname, file), "utf8");
 
 function definitionOf(resource: Resource<unknown>): object {
   const { apiVersion, kind, plural, shortNames, description, objectRules } = resource;
@@ -55,13 +56,25 @@ function definitionOf(resource: Resource<unknown>): object {
   };
 }
 
+/** A comment such as "Only with controllers:" gives the rules below it the chart's value that turns them on. */
+function rulesWithFeatures(rules: YAMLSeq<YAMLMap>): object[] {
+  let feature: string | undefined;
+  return rules.items.map((rule) => {
+    feature = /Only with (\w+):/.exec(rule.commentBefore ?? "")?.[1] ?? feature;
+    return { feature, ...(rule.toJSON() as object) };
+  });
+}
+
 /** The rules of each role in the kustomize manifests, by the role's name. */
 function rulesByRole(): object {
-  const objects = ["rbac.yaml", "user-roles.yaml", "webhook.yaml"]
-    .flatMap((file) => parseAllDocuments(readFileSync(join(import.meta.dirname, file), "utf8")))
-    .map((document) => document.toJS() as KubeObject & { rules?: unknown });
   return Object.fromEntries(
-    objects.flatMap(({ metadata, rules }) => (rules ? [[metadata.name, rules]] : [])),
+    ["rbac.yaml", "user-roles.yaml", "webhook.yaml", "custom-metrics/rbac.yaml"]
+      .flatMap((file) => parseAllDocuments(read(file)))
+      .filter((role) => role.has("rules"))
+      .map((role) => [
+        role.getIn(["metadata", "name"]) as string,
+        rulesWithFeatures(role.get("rules") as YAMLSeq<YAMLMap>),
+      ]),
   );
 }
 
@@ -77,6 +90,7 @@ export function generatedManifests(): Map<string, string> {
     ...resources.map((resource) => file(`crds/${resourceName(resource)}.yaml`, definitionOf(resource))),
     file("chart/generated/crds.yaml", { items: resources.map(definitionOf) }),
     file("chart/generated/rules.yaml", rulesByRole()),
+    file("chart/generated/alerts.yaml", parse(read("monitoring/alerts.yaml")) as object),
     [join(import.meta.dirname, "../src/rules/job-fields.json"), `${JSON.stringify(jobFields(), null, 2)}\n`],
   ]);
 }

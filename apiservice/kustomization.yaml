@@ -5,6 +5,8 @@ resources:
   - crds/externalmetrics.plimsoll.dev.yaml
   - crds/scalingschedules.plimsoll.dev.yaml
   - crds/clusterscalingschedules.plimsoll.dev.yaml
+  - crds/scalingquotas.plimsoll.dev.yaml
+  - crds/clusterscalingquotas.plimsoll.dev.yaml
   - crds/scalinghistories.plimsoll.dev.yaml
   - crds/scaledobjects.keda.sh.yaml
   - crds/scaledjobs.keda.sh.yaml
@@ -22,4 +24,4 @@ labels:
 images:
   # Add `newName` with the repository that you pushed the image to.
   - name: plimsoll
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -1,3 +1,4 @@
+# The chart gets these rules from `npm run generate`. It leaves out those below "Only with VALUE:" when that is off.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -11,28 +12,11 @@ metadata:
   name: plimsoll-workloads
 rules:
   - apiGroups: [plimsoll.dev]
-    resources: [externalmetrics, scalingschedules]
-    verbs: [get, list, watch]
-  - apiGroups: [plimsoll.dev]
-    resources: [externalmetrics/status, scalingschedules/status]
-    verbs: [patch]
-  - apiGroups: [plimsoll.dev]
-    resources: [scalinghistories]
-    verbs: [get, create, update]
-  # The patch is for finalizers.
+    resources: [externalmetrics, scalingschedules, scalingquotas]
+    verbs: [list, watch]
   - apiGroups: [keda.sh]
     resources: [scaledobjects, scaledjobs, triggerauthentications]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [eventing.keda.sh]
-    resources: [cloudeventsources]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [keda.sh]
-    resources: [scaledobjects/status, scaledjobs/status]
-    verbs: [patch]
-  # Some clusters ask for this before an owner reference may set blockOwnerDeletion.
-  - apiGroups: [keda.sh]
-    resources: [scaledobjects/finalizers, scaledjobs/finalizers]
-    verbs: [update]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [secrets, configmaps, serviceaccounts]
     verbs: [get, list, watch]
@@ -44,26 +28,70 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: ["*"]
     resources: ["*/scale"]
-    verbs: [get, update]
+    verbs: [get]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [get, list, watch, create, update, delete]
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [get, list, watch, create, patch, delete]
-  # The patch marks busy pods.
+    verbs: [get, list]
   - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch, patch]
-  - apiGroups: [""]
-    resources: [limitranges]
+    resources: [pods, limitranges]
     verbs: [list]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
+
+  # Only with controllers:
+  - apiGroups: [plimsoll.dev]
+    resources: [externalmetrics/status, scalingschedules/status, scalingquotas/status]
+    verbs: [patch]
+  - apiGroups: [plimsoll.dev]
+    resources: [scalinghistories]
+    verbs: [get, create, update]
+  # Before it scales, Plimsoll makes sure that its watch is not behind.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects, scaledjobs]
+    verbs: [get]
+  - apiGroups: [plimsoll.dev]
+    resources: [scalingquotas]
+    verbs: [get]
+  # These patches are for finalizers.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects, scaledjobs, triggerauthentications]
+    verbs: [patch]
+  - apiGroups: [eventing.keda.sh]
+    resources: [cloudeventsources]
+    verbs: [list, watch, patch]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects/status, scaledjobs/status]
+    verbs: [patch]
+  # Some clusters ask for this before an owner reference may set blockOwnerDeletion.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects/finalizers]
+    verbs: [update]
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [update]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [watch, create, update, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+
+  # Only with scaledJobs:
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [keda.sh]
+    resources: [scaledjobs/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [watch]
+
+  # Only with busyPods:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -84,18 +112,29 @@ metadata:
   name: plimsoll-cluster
 rules:
   - apiGroups: [plimsoll.dev]
-    resources: [clusterscalingschedules]
-    verbs: [get, list, watch]
-  - apiGroups: [plimsoll.dev]
-    resources: [clusterscalingschedules/status]
-    verbs: [patch]
-  # For a ClusterScalingSchedule's namespaceSelector.
+    resources: [clusterscalingschedules, clusterscalingquotas]
+    verbs: [list, watch]
+  # For the namespaceSelector of a ClusterScalingSchedule or ClusterScalingQuota.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
   - apiGroups: [keda.sh]
     resources: [clustertriggerauthentications]
-    verbs: [get, list, watch, patch]
+    verbs: [list, watch]
+
+  # Only with controllers:
+  - apiGroups: [plimsoll.dev]
+    resources: [clusterscalingschedules/status, clusterscalingquotas/status]
+    verbs: [patch]
+  - apiGroups: [plimsoll.dev]
+    resources: [clusterscalingquotas]
+    verbs: [get]
+  - apiGroups: [keda.sh]
+    resources: [clustertriggerauthentications]
+    verbs: [patch]
+  - apiGroups: [eventing.keda.sh]
+    resources: [clustercloudeventsources]
+    verbs: [list, watch, patch]
   # A KEDA operator can have any Lease, and the pod that holds it says which namespaces it watches.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -103,9 +142,6 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list]
-  - apiGroups: [eventing.keda.sh]
-    resources: [clustercloudeventsources]
-    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -206,7 +242,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [plimsoll-ca]
-    verbs: [get, list, watch, patch]
+    verbs: [list, watch, patch]
   # RBAC cannot limit a create to one name.
   - apiGroups: [""]
     resources: [secrets]
@@ -235,7 +271,12 @@ rules:
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     resourceNames: [v1beta1.external.metrics.k8s.io]
-    verbs: [get, list, watch, patch]
+    verbs: [list, watch, patch]
+  # To notice when these are installed. Only custom-metrics/ lets it write them.
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1beta1.custom.metrics.k8s.io, v1beta2.custom.metrics.k8s.io]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

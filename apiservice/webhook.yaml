@@ -23,7 +23,8 @@ webhooks:
       - apiGroups: [plimsoll.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
-        resources: [externalmetrics, scalingschedules, clusterscalingschedules]
+        resources:
+          [externalmetrics, scalingschedules, clusterscalingschedules, scalingquotas, clusterscalingquotas]
     # A pause or a finalizer never waits for Plimsoll.
     matchConditions:
       - name: spec-changes

@@ -8,7 +8,7 @@ import { allBuiltInScalers } from "../scalers/built-in.js";
 
 const code = (value: string): string => `\`${value}\``;
 
-function typeOf(schema: z.core.$ZodType): string {
+export function typeOf(schema: z.core.$ZodType): string {
   const description = z.globalRegistry.get(schema)?.description;
   if (description !== undefined) return description;
   if (schema instanceof z.ZodPipe) return typeOf(schema.in);
@@ -26,12 +26,13 @@ function asWritten(value: unknown): string {
     .join(",");
 }
 
-function defaultOf(scaler: Scaler, { schema, role, externalMetricDefault }: Parameter): string {
+export function defaultOf(scaler: Scaler, { schema, role, externalMetricDefault }: Parameter): string {
   const absent = schema.safeParse(undefined);
   if (!absent.success) return "required";
   const written = asWritten(absent.data ?? (role === "target" ? scaler.defaultTarget : undefined));
   const usual = written && code(written);
-  return externalMetricDefault ? `${usual}; ${code(externalMetricDefault)} in an ExternalMetric` : usual;
+  const special = externalMetricDefault && `${code(externalMetricDefault)} in an ExternalMetric`;
+  return [usual, special].filter(Boolean).join("; ");
 }
 
 function row(scaler: Scaler, name: string, parameter: Parameter): string[] {

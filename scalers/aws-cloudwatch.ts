@@ -15,6 +15,7 @@ import {
   type Values,
   z,
 } from "./kit/index.js";
+import { despiteLateSamples, type Point, PUBLISHING_DELAY_MS } from "./kit/late-points.js";
 
 const CLOUDWATCH: AwsService = {
   name: "cloudwatch",
@@ -24,6 +25,9 @@ const CLOUDWATCH: AwsService = {
   target: "GraniteServiceVersion20100801",
   jsonVersion: "1.0",
 };
+
+/** Enough to reach past the publishing delay at one point a second. */
+const MOST_POINTS = 200;
 
 const parts = parsed("a list separated by semicolons", (value) =>
   value.split(";").map((part) => part.trim()),
@@ -46,8 +50,8 @@ const parameters = {
   },
   metricCollectionTime: { schema: integer().default(300), doc: "Seconds to look back for the newest point." },
   metricEndTimeOffset: {
-    schema: integer().default(0),
-    doc: "Seconds to leave out, for points that arrive late.",
+    schema: integer().optional(),
+    doc: "Seconds to leave out, for points that arrive late. Unset, the last three minutes may raise a sum and not lower it.",
   },
   awsAccountId: { schema: text().optional(), doc: "A source account, for cross-account observability." },
   targetMetricValue: { schema: decimal().optional(), role: "target", doc: "The target value." },
@@ -56,11 +60,11 @@ const parameters = {
     role: "activation",
     doc: "Active above this value.",
   },
-  minMetricValue: { schema: decimal().default(0), doc: "The value when there is no point." },
+  minMetricValue: { schema: decimal().optional(), doc: "The value when there is no point." },
   ignoreNullValues: {
-    schema: flag().default(true),
+    schema: flag().optional(),
     externalMetricDefault: "false",
-    doc: "Read no point as `minMetricValue`. Otherwise it is an error.",
+    doc: "Read no point as `minMetricValue`, or 0. Otherwise it is an error. Unset, it is true if `minMetricValue` is set.",
   },
 } as const;
 
@@ -94,52 +98,58 @@ const answer = z.object({
     z.object({
       Label: z.string().default(""),
       StatusCode: z.string(),
+      Timestamps: listOf(z.number()).default([]),
       Values: listOf(z.number()).default([]),
     }),
   ),
 });
 
-/** Each series' newest point, by its label. A series may go on over several pages. */
-async function newestPoints(call: AwsCall, input: object): Promise<Map<string, number>> {
-  const newest = new Map<string, number>();
+/** Each series' points, newest first, by its label. A series may go on over several pages. */
+async function pointsOf(call: AwsCall, input: object, period: number): Promise<Map<string, Point[]>> {
+  const series = new Map<string, Point[]>();
   const pages = awsPages(
     (NextToken?: string) => call(CLOUDWATCH, "GetMetricData", { ...input, NextToken }, answer),
     (page) => page.NextToken,
   );
   for await (const { MetricDataResults, NextToken } of pages) {
-    for (const {
-      Label,
-      StatusCode,
-      Values: [point],
-    } of MetricDataResults) {
+    for (const { Label, StatusCode, Timestamps, Values } of MetricDataResults) {
       if (StatusCode === "Forbidden")
         throw misconfigured("CloudWatch forbids this metric; check awsAccountId");
       if (StatusCode !== "Complete" && !(StatusCode === "PartialData" && NextToken))
         throw new MetricError("UNAVAILABLE", "CloudWatch gave only part of the data");
-      if (point !== undefined && !newest.has(Label)) newest.set(Label, point);
+      const points = Values.map((value, at) => ({ value, endedAt: ((Timestamps[at] ?? 0) + period) * 1000 }));
+      if (points.length > 0)
+        series.set(Label, [...(series.get(Label) ?? []), ...points].slice(0, MOST_POINTS));
     }
-    requireSeriesCount(newest.size, "ask for fewer with LIMIT");
+    requireSeriesCount(series.size, "ask for fewer with LIMIT");
   }
-  return newest;
+  return series;
 }
 
 export const awsCloudWatch = defineAwsScaler({
   type: "aws-cloudwatch",
   parameters,
+  workInProgress: () => "unknown",
   minIntervalMs: 10_000,
-  cautions: [
+  differences: [
     {
-      text: "a metric with no point reads as minMetricValue, so a mistyped dimension scales the workload down",
-      remedy: 'set ignoreNullValues: "false"',
-      severity: "note",
-      when: ({ values }) => values.ignoreNullValues,
+      text: "with no minMetricValue, no point is an error that holds the count, where KEDA refuses the trigger",
+      remedy: "set it if no point means no work",
+      parameter: "minMetricValue",
+      when: ({ has }) => !has("minMetricValue") && !has("ignoreNullValues"),
+    },
+    { text: "a partial or forbidden result is an error, where KEDA reads it as no point" },
+    {
+      text: "with no metricEndTimeOffset, points that are not yet published do not lower the value, where in KEDA they do",
+      parameter: "metricEndTimeOffset",
+      when: ({ has }) => !has("metricEndTimeOffset"),
     },
   ],
-  differences: [{ text: "a partial or forbidden result is an error, where KEDA reads it as no point" }],
   example: { namespace: "AWS/SQS", metricName: "ApproximateAgeOfOldestMessage" },
 
   query(values, series) {
     const { metricStatPeriod: period, metricCollectionTime: span, metricEndTimeOffset: offset } = values;
+    const { ignoreNullValues, minMetricValue } = values;
     const metric = { Id: "value", AccountId: values.awsAccountId, ...metricOf(values) };
     if (span <= 0 || span % period !== 0)
       throw invalidParameter(
@@ -151,30 +161,34 @@ export const awsCloudWatch = defineAwsScaler({
       period,
       span,
       offset,
+      addsUp: /\b(sum|count|samplecount)\b/i.test(values.expression ?? values.metricStat),
       series,
-      withoutPoint: values.ignoreNullValues ? values.minMetricValue : undefined,
+      withoutPoint: (ignoreNullValues ?? minMetricValue !== undefined) ? (minMetricValue ?? 0) : undefined,
     };
   },
 
-  async read(call, { metric, period, span, offset, series, withoutPoint }, context) {
+  async read(call, { metric, period, span, offset, addsUp, series, withoutPoint }, context) {
     // Only whole periods, since the one under way has too few samples.
-    const EndTime = Math.floor((context.now() / 1000 - offset) / period) * period;
+    const lastEnd = (secondsAgo: number): number =>
+      Math.floor((context.now() / 1000 - secondsAgo) / period) * period;
+    // The window reaches back past the points that may not be published yet, or it could be empty.
+    const completeUntil = lastEnd(offset ?? PUBLISHING_DELAY_MS / 1000);
     const input = {
       MetricDataQueries: [metric],
-      StartTime: EndTime - span,
-      EndTime,
+      StartTime: completeUntil - span,
+      EndTime: lastEnd(offset ?? 0),
       ScanBy: "TimestampDescending",
     };
-    const samples = [...(await newestPoints(call, input))].map(([label, value]) => ({
-      value,
-      labels: { label },
-    }));
+    const samples = [...(await pointsOf(call, input, period))].flatMap(([label, points]) => {
+      const value = despiteLateSamples(points, addsUp ? completeUntil * 1000 : Infinity);
+      return value === undefined ? [] : { value, labels: { label } };
+    });
     // As in KEDA, a trigger takes the first series, which ORDER BY chooses.
     if (samples.length > 0) return { samples: series === "one" ? samples.slice(0, 1) : samples };
     if (withoutPoint !== undefined) return { samples: [{ value: withoutPoint }], noData: true };
     throw new MetricError(
       "UNAVAILABLE",
-      "CloudWatch has no point in that time; check the metric and its dimensions",
+      "CloudWatch has no point in that time; check the metric and its dimensions, or set minMetricValue",
     );
   },
 });

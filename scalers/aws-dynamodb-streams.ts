@@ -27,6 +27,7 @@ export const awsDynamoDbStreams = defineAwsScaler({
     },
   },
   metricName: ({ tableName }) => tableName && `aws-dynamodb-streams-${tableName}`,
+  workInProgress: () => "unknown",
   minIntervalMs: 10_000,
   example: { tableName: "orders" },
 

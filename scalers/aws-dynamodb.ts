@@ -1,6 +1,6 @@
 import type { AwsService } from "./kit/aws/json-api.js";
 import { awsPages, defineAwsScaler } from "./kit/aws/scaler.js";
-import { integer, listOf, parsed, text, z } from "./kit/index.js";
+import { countInTime, integer, listOf, parsed, text, z } from "./kit/index.js";
 import { jsonOrNothing } from "./kit/oauth.js";
 
 export const DYNAMODB: AwsService = {
@@ -58,6 +58,7 @@ export const awsDynamoDb = defineAwsScaler({
     },
   },
   metricName: ({ tableName }) => tableName && `aws-dynamodb-${tableName}`,
+  workInProgress: () => "unknown",
   minIntervalMs: 5_000,
   differences: [{ text: "every page is counted, where KEDA stops after the first megabyte of items" }],
   example: {
@@ -76,13 +77,17 @@ export const awsDynamoDb = defineAwsScaler({
     Select: "COUNT",
   }),
 
-  async read(call, query) {
-    const pages = awsPages(
-      (ExclusiveStartKey?: object) => call(DYNAMODB, "Query", { ...query, ExclusiveStartKey }, counted),
-      (page) => page.LastEvaluatedKey,
-    );
-    let value = 0;
-    for await (const { Count } of pages) value += Count;
-    return { samples: [{ value }] };
-  },
+  read: (call, query, context) =>
+    countInTime(
+      context,
+      async (reader, add) => {
+        const pages = awsPages(
+          (ExclusiveStartKey?: object) =>
+            call(DYNAMODB, "Query", { ...query, ExclusiveStartKey }, counted, reader),
+          (page) => page.LastEvaluatedKey,
+        );
+        for await (const { Count } of pages) add(Count);
+      },
+      { mayUseUpRateLimit: true },
+    ),
 });

@@ -23,6 +23,7 @@ export const awsKinesisStream = defineAwsScaler({
     },
   },
   metricName: ({ streamName }) => streamName && `aws-kinesis-${streamName}`,
+  workInProgress: () => "unknown",
   minIntervalMs: 10_000,
   example: { streamName: "orders" },
 

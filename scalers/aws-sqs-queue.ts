@@ -1,12 +1,16 @@
-import type { QueueAttributeName, SQS } from "@aws-sdk/client-sqs";
+import type { GetQueueAttributesResult, QueueAttributeName, SQS } from "@aws-sdk/client-sqs";
+import { strategyDifference } from "./contract/cautions.js";
 import { abortable, defineScaler, flag, httpUrl, integer, parsed, toMetricValue } from "./contract/index.js";
-import { awsError } from "./kit/aws/errors.js";
+import { awsError, failUnder, isAboutCredentials } from "./kit/aws/errors.js";
 import { awsEndpointOf, awsIdentityParameters, awsRegion } from "./kit/aws/identity.js";
 import { awsDifferences } from "./kit/aws/scaler.js";
 import { AwsSession } from "./kit/aws/session.js";
-import { timeoutParameter } from "./kit/timeout.js";
+import { RateLimit } from "./kit/http/rate-limit.js";
+import { timeoutParameterFor } from "./kit/timeout.js";
 
 const QUEUE_NAME = /^[\w-]{1,80}(\.fifo)?$/;
+/** The first read may assume a role and look the queue up too. */
+const TIMEOUT_MS = 10_000;
 const MAX_REMEMBERED_URLS = 10_000;
 
 interface Queue {
@@ -22,6 +26,7 @@ interface Query {
 interface Client {
   sqs: SQS;
   session: AwsSession;
+  limit: RateLimit;
   urlsByName: Map<string, string>;
 }
 
@@ -32,29 +37,35 @@ function parseQueue(value: string): Queue | undefined {
   return QUEUE_NAME.test(name) ? { name, url: value.replace(/\/$/, "") } : undefined;
 }
 
-async function resolveUrl(sqs: SQS, name: string, abortSignal: AbortSignal): Promise<string> {
+async function resolveUrl({ sqs, limit }: Client, name: string, abortSignal: AbortSignal): Promise<string> {
   try {
     return (await sqs.getQueueUrl({ QueueName: name }, { abortSignal })).QueueUrl ?? name;
   } catch (error) {
     const failure = awsError(error, "sqs:GetQueueUrl");
     // A policy written for KEDA may not allow the lookup, because KEDA sends the name in place of the URL.
     if (failure.code === "FAILED_PRECONDITION") return name;
-    throw failure;
+    return failUnder(limit, failure);
   }
 }
 
 async function countMessages(
-  { sqs, urlsByName }: Client,
+  client: Client,
   { queue, attributes }: Query,
   abortSignal: AbortSignal,
 ): Promise<number> {
+  const { sqs, session, limit, urlsByName } = client;
+  limit.refuseDuringPause();
   const QueueUrl =
-    queue.url ?? urlsByName.get(queue.name) ?? (await resolveUrl(sqs, queue.name, abortSignal));
-  const { Attributes } = await sqs
-    .getQueueAttributes({ QueueUrl, AttributeNames: attributes }, { abortSignal })
+    queue.url ?? urlsByName.get(queue.name) ?? (await resolveUrl(client, queue.name, abortSignal));
+  const ask = (): Promise<GetQueueAttributesResult> =>
+    sqs.getQueueAttributes({ QueueUrl, AttributeNames: attributes }, { abortSignal });
+  const { Attributes } = await ask()
+    .catch((error: Error) =>
+      isAboutCredentials(error.name) && session.refused() ? ask() : Promise.reject(error),
+    )
     .catch((error: unknown) => {
       urlsByName.delete(queue.name);
-      throw awsError(error, "sqs:GetQueueAttributes");
+      return failUnder(limit, awsError(error, "sqs:GetQueueAttributes"));
     });
   if (urlsByName.size >= MAX_REMEMBERED_URLS) urlsByName.clear();
   if (queue.url === undefined) urlsByName.set(queue.name, QueueUrl);
@@ -80,9 +91,12 @@ export const awsSqsQueue = defineScaler({
       role: "activation",
       doc: "The trigger is active above this many messages.",
     },
-    scaleOnInFlight: { schema: flag().default(true), doc: "Count messages received but not yet deleted." },
+    scaleOnInFlight: {
+      schema: flag().optional(),
+      doc: "Count messages received but not yet deleted. Unset, it is true except under a ScaledJob's `accurate` or `eager`.",
+    },
     scaleOnDelayed: { schema: flag().default(false), doc: "Count messages whose delay has not ended." },
-    timeout: timeoutParameter,
+    timeout: timeoutParameterFor(TIMEOUT_MS),
     ...awsIdentityParameters,
   },
 
@@ -99,6 +113,7 @@ export const awsSqsQueue = defineScaler({
     },
   ],
   differences: [
+    strategyDifference("scaleOnInFlight"),
     ...awsDifferences,
     {
       text: "a bare queue name is looked up first, which needs the permission sqs:GetQueueUrl",
@@ -113,12 +128,15 @@ export const awsSqsQueue = defineScaler({
     },
   ],
 
-  omitsWorkInProgress: ({ scaleOnInFlight }) => scaleOnInFlight === false,
+  defaultTimeoutMs: TIMEOUT_MS,
+  workInProgress: ({ scaleOnInFlight }, trigger) =>
+    (scaleOnInFlight ?? trigger.wantsWorkInProgress) ? "included" : "omitted",
 
   prepare(values, trigger) {
     const endpoint = awsEndpointOf(values, trigger);
     const attributes: QueueAttributeName[] = ["ApproximateNumberOfMessages"];
-    if (values.scaleOnInFlight) attributes.push("ApproximateNumberOfMessagesNotVisible");
+    if (values.scaleOnInFlight ?? trigger.wantsWorkInProgress)
+      attributes.push("ApproximateNumberOfMessagesNotVisible");
     if (values.scaleOnDelayed) attributes.push("ApproximateNumberOfMessagesDelayed");
     return {
       endpoint,
@@ -132,11 +150,12 @@ export const awsSqsQueue = defineScaler({
     const session = new AwsSession(identity, lookup);
     const sqs = new SQS({
       ...session.clientConfig,
-      credentials: () => session.credentials(),
+      // The session keeps them. Marked as expired, they are not kept by the SDK too, past a refusal.
+      credentials: async () => ({ ...(await session.credentials()), expiration: new Date() }),
       endpoint: url,
       useQueueUrlAsEndpoint: false,
     });
-    return { sqs, session, urlsByName: new Map() };
+    return { sqs, session, limit: new RateLimit(["sqs", url, identity]), urlsByName: new Map() };
   },
 
   // The SDK heeds the signal neither while it waits for credentials nor between attempts.

@@ -1,23 +1,26 @@
 import { azureCloudParameter, azureScope, inCloud } from "./kit/azure/clouds.js";
-import { azureApplication, type AzureIdentity, onlyAzureIdentityOf } from "./kit/azure/identity.js";
+import { type AzureIdentity, requireOwnAuthority } from "./kit/azure/identity.js";
+import { azureLoginOf } from "./kit/azure/login.js";
 import {
   decimal,
   defineHttpScaler,
   httpUrl,
+  integer,
   invalidParameter,
   listOf,
   MetricError,
   misconfigured,
-  missingParameter,
   oneOf,
   parsed,
   type Sample,
+  SLOW_API_TIMEOUT_MS,
   text,
   type TriggerContext,
   urlPath,
   type Values,
   z,
 } from "./kit/index.js";
+import { despiteLateSamples, PUBLISHING_DELAY_MS } from "./kit/late-points.js";
 
 /** With a filter, Azure returns only this many series, and 10 unless told. */
 const TOP = 1_000;
@@ -55,6 +58,12 @@ const parameters = {
     schema: parsed("a time such as 0:5:0, in hours, minutes and seconds", parseInterval).optional(),
     doc: "How far back to look for a point: five minutes unless set.",
   },
+  metricEndTimeOffset: {
+    schema: integer()
+      .refine((seconds) => seconds >= 0 && seconds <= 86_400, "must be from 0 to 86400")
+      .default(PUBLISHING_DELAY_MS / 1000),
+    doc: "Seconds for which a 0 is taken as a minute that Azure has yet to add up. KEDA has no such parameter.",
+  },
   targetValue: { schema: decimal().optional(), role: "target", doc: "The target value." },
   activationTargetValue: {
     schema: decimal().default(0),
@@ -68,12 +77,20 @@ const parameters = {
   azureResourceManagerEndpoint: { schema: httpUrl().optional(), doc: "Required when `cloud` is `Private`." },
   activeDirectoryEndpoint: {
     schema: httpUrl().default(inCloud("AzurePublicCloud", "authority", {})),
-    doc: "Where the application logs in when `cloud` is `Private`.",
+    from: ["metadata", "auth"],
+    doc: "Where the application logs in when `cloud` is `Private`. In metadata it must be one of Microsoft's, unless the secret is the trigger's own.",
   },
 } as const;
 
 const figure = z.number().nullish();
-const point = z.object({ average: figure, total: figure, maximum: figure, minimum: figure, count: figure });
+const point = z.object({
+  timeStamp: z.coerce.date(),
+  average: figure,
+  total: figure,
+  maximum: figure,
+  minimum: figure,
+  count: figure,
+});
 const series = z.object({
   metadatavalues: listOf(z.object({ name: z.object({ value: z.string() }), value: z.string() })).nullish(),
   data: listOf(point).nullish(),
@@ -83,19 +100,12 @@ const answer = z.object({
 });
 
 function identityOf(values: Values<typeof parameters>, trigger: TriggerContext): AzureIdentity {
-  const ofPod = onlyAzureIdentityOf(trigger);
-  if (ofPod) return ofPod;
-  const { tenantId, activeDirectoryClientId: clientId, activeDirectoryClientPassword: clientSecret } = values;
-  if (!tenantId || !clientId || !clientSecret) {
-    throw missingParameter(
-      ["activeDirectoryClientPassword", "activeDirectoryClientId", "tenantId"],
-      "set tenantId, activeDirectoryClientId and activeDirectoryClientPassword, or podIdentity azure-workload",
-    );
-  }
-  const authorityHost = inCloud(values.cloud, "authority", {
-    activeDirectoryEndpoint: values.activeDirectoryEndpoint,
-  });
-  return azureApplication({ tenantId, clientId, clientSecret, authorityHost }, trigger);
+  const { activeDirectoryClientId: clientId, activeDirectoryClientPassword: clientSecret } = values;
+  const names = { id: "activeDirectoryClientId", secret: "activeDirectoryClientPassword" };
+  const identity = azureLoginOf({ ...values, clientId, clientSecret }, trigger, names);
+  if (identity.clientSecret)
+    requireOwnAuthority(values.activeDirectoryEndpoint, names.secret, values.cloud, trigger);
+  return identity;
 }
 
 function metricsPath({ subscriptionId, resourceGroupName, resourceURI }: Values<typeof parameters>): string {
@@ -106,14 +116,39 @@ function metricsPath({ subscriptionId, resourceGroupName, resourceURI }: Values<
   return group + urlPath`/providers/${provider}/${type}/${name}/providers/Microsoft.Insights/metrics`;
 }
 
+const MINUTE_MS = 60_000;
+
+/** For many metrics Azure writes 0, and not nothing, into the minutes that it has yet to add up. */
+function latestValue(
+  points: z.output<typeof point>[],
+  aggregation: keyof typeof FIELDS,
+  now: number,
+  delayMs: number,
+): number | undefined {
+  const believed = points.toReversed().flatMap(({ timeStamp, [FIELDS[aggregation]]: value }) => {
+    const endedAt = timeStamp.getTime() + MINUTE_MS;
+    const isPlaceholder = value === 0 && delayMs > 0 && endedAt > now - delayMs;
+    return typeof value === "number" && !isPlaceholder ? { value, endedAt } : [];
+  });
+  const addsUp = delayMs > 0 && (aggregation === "Total" || aggregation === "Count");
+  return despiteLateSamples(believed, addsUp ? now - MINUTE_MS : Infinity);
+}
+
 export const azureMonitor = defineHttpScaler({
   type: "azure-monitor",
   service: "Azure Monitor",
   parameters,
+  workInProgress: () => "unknown",
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
   // Azure Monitor has at most one point a minute.
   minIntervalMs: 30_000,
   metricName: ({ metricName }) => metricName && `azure-monitor-${metricName}`,
   differences: [
+    {
+      text: "a 0 counts once it is three minutes old, where KEDA reads the 0 of a minute that Azure has yet to add up",
+      parameter: "metricEndTimeOffset",
+      when: ({ has }) => !has("metricEndTimeOffset"),
+    },
     { text: "the latest point that has a value is read, where KEDA fails while the current minute has none" },
     {
       text: "several series are an error in KEDA's kinds, where KEDA takes the first",
@@ -129,9 +164,12 @@ export const azureMonitor = defineHttpScaler({
         ...{ subscriptionId: "s", resourceGroupName: "g", resourceURI: "a/b/c", tenantId: "t" },
         ...{ metricName: "Requests", metricAggregationType: "Total", cloud: "Private" },
         azureResourceManagerEndpoint: `https://127.0.0.1:${port}`,
+      },
+      auth: {
+        activeDirectoryClientId: "c",
+        activeDirectoryClientPassword: secret,
         activeDirectoryEndpoint: `https://127.0.0.1:${port}`,
       },
-      auth: { activeDirectoryClientId: "c", activeDirectoryClientPassword: secret },
     },
   ],
 
@@ -147,12 +185,18 @@ export const azureMonitor = defineHttpScaler({
       ...(metricFilter && { $filter: metricFilter, top: TOP }),
     };
     const seconds = values.metricAggregationInterval ?? 300;
-    return { server: { url, signing }, query: { path: metricsPath(values), search, seconds } };
+    const delayMs = values.metricEndTimeOffset * 1000;
+    return {
+      server: { url, signing, rationed: true },
+      query: { path: metricsPath(values), search, seconds, delayMs },
+    };
   },
 
-  async read(api, { path, search, seconds }, context) {
+  async read(api, { path, search, seconds, delayMs }, context) {
     const end = context.now();
-    const timespan = [end - seconds * 1000, end].map((time) => new Date(time).toISOString()).join("/");
+    const timespan = [end - delayMs - seconds * 1000, end]
+      .map((time) => new Date(time).toISOString())
+      .join("/");
     const remedies = {
       400: "check metricName, metricNamespace, metricFilter and metricAggregationType",
       403: "give the identity the role Monitoring Reader",
@@ -173,7 +217,7 @@ export const azureMonitor = defineHttpScaler({
       );
 
     const samples = metric.timeseries.flatMap(({ metadatavalues, data }): Sample[] => {
-      const value = data?.flatMap((each) => each[FIELDS[search.aggregation]] ?? []).at(-1);
+      const value = latestValue(data ?? [], search.aggregation, end, delayMs);
       const labels = Object.fromEntries(
         (metadatavalues ?? []).map((label) => [label.name.value, label.value]),
       );
@@ -181,7 +225,7 @@ export const azureMonitor = defineHttpScaler({
     });
     if (samples.length > 0) return { samples };
     throw misconfigured(
-      `the metric has no value in the last ${seconds} s; check metricFilter, or lengthen metricAggregationInterval`,
+      `the metric has no value in the last ${seconds + delayMs / 1000} s; check metricFilter, or lengthen metricAggregationInterval`,
     );
   },
 });

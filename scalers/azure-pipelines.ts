@@ -1,6 +1,7 @@
 import { onlyAzureIdentityOf } from "./kit/azure/identity.js";
 import {
   basicAuthorization,
+  countInTime,
   defineHttpScaler,
   flag,
   type HttpApi,
@@ -12,6 +13,7 @@ import {
   MetricError,
   misconfigured,
   missingParameter,
+  SLOW_API_TIMEOUT_MS,
   text,
   urlPath,
   type Values,
@@ -20,6 +22,8 @@ import {
 
 /** Azure DevOps as a resource in Microsoft Entra ID. */
 const SCOPE = "499b84ac-1321-427f-aa17-267ca6975798/.default";
+
+const SOME_JOBS = 1_000;
 
 const CHECK_LOGIN = "check that the credentials have not expired and may read agent pools";
 // A refused login may get a sign-in page, or a redirect to one.
@@ -47,12 +51,16 @@ const parameters = {
   targetPipelinesQueueLength: {
     schema: integer().default(1),
     role: "target",
-    doc: "Waiting jobs per agent.",
+    doc: "Jobs per agent.",
   },
   activationTargetPipelinesQueueLength: {
     schema: integer().default(0),
     role: "activation",
     doc: "Active above this count.",
+  },
+  scaleOnInFlight: {
+    schema: flag().optional(),
+    doc: "Count the jobs that agents are running. Unset, it is true except under a ScaledJob's `accurate` or `eager`.",
   },
   parent: {
     schema: text().optional(),
@@ -76,6 +84,7 @@ const jobRequest = z.object({
   result: z.string().nullish(),
   receiveTime: z.string().nullish(),
   demands: listOf(z.string()).nullish(),
+  matchesAllAgentsInPool: z.boolean().nullish(),
   matchedAgents: listOf(z.object({ name: z.string() })).nullish(),
 });
 const jobRequests = z.object({ count: z.number(), value: listOf(jobRequest) });
@@ -91,30 +100,41 @@ async function findPool(api: HttpApi, { poolName, poolID = 0 }: Query): Promise<
   throw misconfigured(`${value.length} agent pools are named ${JSON.stringify(poolName)}; check poolName`);
 }
 
-async function unfinishedJobs(api: HttpApi, poolId: number): Promise<JobRequest[]> {
+/** Yields the jobs of each page that no page before it had. */
+async function* unfinishedJobs(api: HttpApi, poolId: number): AsyncIterable<JobRequest[]> {
   const path = urlPath`/_apis/distributedtask/pools/${poolId}/jobrequests`;
   // With $top in place of this, finished jobs crowd out waiting ones and matchedAgents is left out.
   const request = { path, search: { completedRequestCount: 0 }, remedies };
-  const jobs = new Map<number, JobRequest>();
-  for await (const { count, value } of api.pages(jobRequests, request, {
-    // The empty page at the end may still have a token.
-    next: (page, { "x-ms-continuationtoken": continuationToken }) =>
-      continuationToken && page.value.length > 0 ? { search: { continuationToken } } : undefined,
-  })) {
-    if (value.length < count)
-      throw new MetricError("UNAVAILABLE", `Azure DevOps listed only ${value.length} of ${count} jobs`);
-    for (const job of value) jobs.set(job.requestId, job);
+  const seen = new Set<number>();
+  const isNew = ({ requestId }: JobRequest): boolean => seen.size < seen.add(requestId).size;
+  try {
+    for await (const { count, value } of api.pages(jobRequests, request, {
+      // The empty page at the end may still have a token.
+      next: (page, { "x-ms-continuationtoken": continuationToken }) =>
+        continuationToken && page.value.length > 0 ? { search: { continuationToken } } : undefined,
+    })) {
+      if (value.length < count)
+        throw new MetricError("UNAVAILABLE", `Azure DevOps listed only ${value.length} of ${count} jobs`);
+      yield value.filter(isNew);
+    }
+  } catch (error) {
+    // A few thousand jobs are too many for one answer. Some of them still give a lower bound.
+    if (error instanceof MetricError && error.code === "RESOURCE_EXHAUSTED" && seen.size === 0)
+      yield (await api.json(jobRequests, { path, search: { $top: SOME_JOBS }, remedies })).value;
+    throw error;
   }
-  return [...jobs.values()];
 }
 
 // .NET writes a time that is not set as the year 1.
-const isWaiting = ({ result, receiveTime }: JobRequest): boolean =>
-  !result && (!receiveTime || receiveTime.startsWith("0001-"));
+const isWaiting = ({ receiveTime }: JobRequest): boolean => !receiveTime || receiveTime.startsWith("0001-");
 
 function isForTheseAgents(job: JobRequest, query: Query): boolean {
-  if (query.parent !== undefined)
-    return job.matchedAgents?.some(({ name }) => name === query.parent) ?? false;
+  if (query.parent !== undefined) {
+    // A job that every agent can run lists none of them.
+    return Boolean(
+      job.matchesAllAgentsInPool || job.matchedAgents?.some(({ name }) => name === query.parent),
+    );
+  }
   if (query.demands === undefined) return true;
   // Azure DevOps adds a demand on Agent.Version to every job.
   const comparable = (demands: string[]): string[] =>
@@ -135,7 +155,9 @@ export const azurePipelines = defineHttpScaler({
   minIntervalMs: 5_000,
   // The metric is named after the pool's ID, which only Azure DevOps knows when the trigger has poolName.
   backendNamesMetrics: true,
-  omitsWorkInProgress: () => true,
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
+  workInProgress: ({ scaleOnInFlight }, trigger) =>
+    (scaleOnInFlight ?? trigger.wantsWorkInProgress) ? "included" : "omitted",
   cautions: [
     {
       text: "demands is not used beside parent",
@@ -145,6 +167,16 @@ export const azurePipelines = defineHttpScaler({
     },
   ],
   differences: [
+    {
+      text: "running jobs count unless the strategy is accurate or eager, where KEDA 2.20 reads busy agents as idle",
+      parameter: "scaleOnInFlight",
+      when: ({ has, wantsWorkInProgress = true }) => wantsWorkInProgress && !has("scaleOnInFlight"),
+    },
+    {
+      text: "a job that every agent can run counts for parent, where KEDA leaves it out",
+      parameter: "parent",
+      when: ({ has }) => has("parent"),
+    },
     {
       text: "every unfinished job is read, where KEDA stops at jobsToFetch",
       parameter: "jobsToFetch",
@@ -163,7 +195,8 @@ export const azurePipelines = defineHttpScaler({
     },
   ],
 
-  prepare({ organizationURL: url, personalAccessToken, ...query }, trigger) {
+  prepare({ organizationURL: url, personalAccessToken, ...values }, trigger) {
+    const query = { ...values, scaleOnInFlight: values.scaleOnInFlight ?? trigger.wantsWorkInProgress };
     if (query.poolName === undefined && !query.poolID)
       throw missingParameter(["poolName", "poolID"], "set poolName or poolID");
     if (query.targetPipelinesQueueLength < 1)
@@ -181,13 +214,16 @@ export const azurePipelines = defineHttpScaler({
   async read(api, query: Query, context) {
     const known = context.remember("pool", (): { id?: number } => ({}));
     const id = (known.id ??= await findPool(api, query));
-    const jobs = await unfinishedJobs(api, id).catch((error: unknown) => {
+    const counts = (job: JobRequest): boolean =>
+      !job.result && (query.scaleOnInFlight || isWaiting(job)) && isForTheseAgents(job, query);
+    const { samples, ...rest } = await countInTime(context, async (reader, add) => {
+      for await (const jobs of unfinishedJobs(api.within(reader), id)) add(jobs.filter(counts).length);
+    }).catch((error: unknown) => {
       // A pool that was deleted and made again has a new ID.
       if (error instanceof MetricError && error.code === "FAILED_PRECONDITION") known.id = undefined;
       throw error;
     });
-    const value = jobs.filter((job) => isWaiting(job) && isForTheseAgents(job, query)).length;
     const metric = { name: `azure-pipelines-${id}`, target: query.targetPipelinesQueueLength };
-    return { samples: [{ value, metric }] };
+    return { ...rest, samples: samples.map(({ value }) => ({ value, metric })) };
   },
 });

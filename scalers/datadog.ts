@@ -15,6 +15,7 @@ import {
   oneOf,
   parsed,
   parseJson,
+  SLOW_API_TIMEOUT_MS,
   statusError,
   text,
   unsupportedParameter,
@@ -75,6 +76,8 @@ export const datadog = defineHttpScaler({
   type: "datadog",
   service: "Datadog",
   minIntervalMs: 30_000,
+  workInProgress: () => "unknown",
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
   parameters: {
     query: { schema: text().optional(), doc: "A metric query, with a scope in braces. Required." },
     targetValue: {
@@ -135,7 +138,9 @@ export const datadog = defineHttpScaler({
   ],
   differences: [
     { text: "a query is read at most every 30 s, where KEDA reads it at each poll and each HPA sync" },
-    { text: "metricUnavailableValue also covers a series without points, where KEDA fails" },
+    {
+      text: "a series without data does not hide the others, where KEDA fails or reads metricUnavailableValue for all",
+    },
   ],
   examples: ({ port, secret }) => [
     {
@@ -214,7 +219,19 @@ export const datadog = defineHttpScaler({
       throw misconfigured(
         `the query returned ${points.length} series, and a trigger takes one; set queryAggregator`,
       );
-    if (!points.every((point) => point !== undefined)) return noData();
-    return aggregate(queryAggregator === "average" ? "avg" : "max", points);
+    const known = points.filter((point) => point !== undefined);
+    if (known.length === 0) return noData();
+    const operation = queryAggregator === "average" ? "avg" : "max";
+    const value = aggregate(operation, known);
+    if (known.length === points.length) return value;
+    // The empty series may be late, so they must not lower the value.
+    if (filler === undefined) return { samples: [{ value }], lowerBound: true };
+    return Math.max(
+      value,
+      aggregate(
+        operation,
+        points.map((point) => point ?? filler),
+      ),
+    );
   },
 });

@@ -6,7 +6,6 @@ import {
   missingParameter,
   oneOf,
   parsed,
-  takeTurn,
   text,
   toMetricValue,
 } from "./contract/index.js";
@@ -92,6 +91,7 @@ export const kubernetesResource = defineScaler({
       doc: "Active above this value.",
     },
   },
+  workInProgress: () => "unknown",
   metricName: ({ resourceKind, resourceName, key }) =>
     resourceKind && resourceName && key && `${resourceKind.toLowerCase()}-${resourceName}-${key}`,
   differences: [
@@ -132,7 +132,7 @@ export const kubernetesResource = defineScaler({
     if (!data) throw misconfigured(`${kind} ${name} does not exist in this namespace`);
     const stored = Object.hasOwn(data, key) ? data[key] : undefined;
     if (stored === undefined) throw misconfigured(`${kind} ${name} has no key "${key}"`);
-    if (query.format !== "number") await takeTurn(context.signal);
+    if (query.format !== "number") await context.account.takeTurn();
     const decoded = kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored;
     return {
       samples: [

@@ -16,6 +16,7 @@ export const kubernetesWorkload = defineScaler({
     activationValue: { schema: decimal().default(0), role: "activation", doc: "Active above this count." },
     groupByNode: { schema: flag().default(false), doc: "Count the nodes that the pods are assigned to." },
   },
+  workInProgress: () => "unknown",
   metricName: (_values, { namespace }) => `workload-${namespace}`,
   examples: () => [{ backend: "cluster", metadata: { podSelector: "app=web" } }],
 

@@ -1,6 +1,5 @@
 import { readAnswer } from "./kit/http/prometheus-answer.js";
 import {
-  decimal,
   defineHttpScaler,
   flag,
   header,
@@ -8,8 +7,11 @@ import {
   httpAuthCautions,
   httpAuthParameters,
   httpUrl,
+  SLOW_API_TIMEOUT_MS,
   text,
+  thresholdParameters,
 } from "./kit/index.js";
+import { doubtAboutSilence } from "./kit/logql.js";
 
 /** As in KEDA, the address may already end in the query's path, or be the start of it. */
 function queryUrl(serverAddress: string): string {
@@ -24,25 +26,27 @@ function queryUrl(serverAddress: string): string {
 export const loki = defineHttpScaler({
   type: "loki",
   service: "Loki",
+  workInProgress: () => "unknown",
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
   parameters: {
     serverAddress: { schema: httpUrl(), doc: "The server, with any path that comes before `/loki/api/v1`." },
     query: { schema: text(), doc: "A LogQL metric query." },
-    threshold: { schema: decimal().optional(), role: "target", doc: "The target value." },
-    activationThreshold: {
-      schema: decimal().default(0),
-      role: "activation",
-      doc: "Active above this value.",
-    },
+    ...thresholdParameters,
     tenantName: { schema: text().optional(), doc: "Sent as the header `X-Scope-OrgID`." },
     ignoreNullValues: {
-      schema: flag().default(true),
+      schema: flag().optional(),
       externalMetricDefault: "false",
-      doc: "Read no series, NaN and infinity as 0. Otherwise they are errors.",
+      doc: "Read no series, NaN and infinity as 0. Otherwise they are errors. Unset, they are 0 if the query's streams exist and logs still arrive.",
     },
     ...httpAuthParameters(),
   },
   cautions: httpAuthCautions,
   differences: [
+    {
+      text: "no series is an error if a stream selector has matched no log for 7 days, or if no logs arrive while the workload runs, where KEDA reads 0",
+      parameter: "ignoreNullValues",
+      when: ({ has }) => !has("ignoreNullValues"),
+    },
     { text: "a log query is an error, where KEDA may read 0", remedy: "wrap it in count_over_time()" },
     { text: "a scalar result is read, where KEDA fails" },
     {
@@ -67,11 +71,13 @@ export const loki = defineHttpScaler({
     };
   },
 
-  async read(api, { query, ignoreNullValues, series }) {
+  async read(api, { query, ignoreNullValues, series }, context) {
     const response = await api.text({
       search: { query },
       remedies: { 400: "check that query is valid LogQL" },
     });
-    return readAnswer(response.url, response, ignoreNullValues, "Loki", series);
+    const measured = readAnswer(response.url, response, ignoreNullValues ?? true, "Loki", series);
+    if (!measured.noData || ignoreNullValues !== undefined) return measured;
+    return { ...measured, doubt: await doubtAboutSilence(api, query, context) };
   },
 });

@@ -24,12 +24,15 @@ interface Query {
   account: string;
   stream: string;
   consumer: string;
+  omitsTaken: boolean;
 }
 
 const consumerSchema = z.object({
   name: z.string(),
   num_pending: z.number(),
   num_ack_pending: z.number(),
+  delivered: z.object({ consumer_seq: z.number(), last_active: z.string().optional() }).optional(),
+  config: z.object({ ack_wait: z.number().optional() }).optional(),
   cluster: z.object({ leader: z.string().optional() }).optional(),
 });
 const streamSchema = z.object({ name: z.string(), consumer_detail: listOf(consumerSchema).default([]) });
@@ -61,12 +64,16 @@ class Monitoring {
   constructor(
     private readonly api: HttpApi,
     private readonly query: Query,
-    private readonly signal: AbortSignal,
+    private readonly context: ReadContext,
   ) {}
 
   async consumerAt(host?: string): Promise<{ id: string; clustered: boolean; consumer?: Consumer }> {
-    const { account, stream, consumer } = this.query;
-    const search = new URLSearchParams({ acc: account, consumers: "true" });
+    const { account, stream, consumer, omitsTaken } = this.query;
+    const search = new URLSearchParams({
+      acc: account,
+      consumers: "true",
+      ...(omitsTaken && { config: "true" }),
+    });
     const answer = await this.#get(jsz, `/jsz?${search.toString()}`, host);
     return {
       id: answer.server_id,
@@ -109,10 +116,10 @@ class Monitoring {
   }
 
   async #get<T>(schema: z.ZodType<T>, path: string, host?: string): Promise<T> {
-    const { api, signal } = this;
+    const { api, context } = this;
     const url = new URL(path, api.connection.url);
     if (host === undefined) return api.json(schema, { url: url.href });
-    const response = await api.connection.sendTo({ host, port: addressOf(url).port }, url, signal);
+    const response = await api.connection.sendTo({ host, port: addressOf(url).port }, url, context);
     if (response.status !== 200) throw statusError(response.url, response.status);
     return api.check(schema, parseJson(response.url, response.body));
   }
@@ -122,7 +129,7 @@ const describe = ({ account, stream, consumer }: Query): string =>
   `consumer ${consumer} of stream ${stream} in account ${account}`;
 
 async function findConsumer(api: HttpApi, query: Query, context: ReadContext): Promise<Consumer> {
-  const monitoring = new Monitoring(api, query, context.signal);
+  const monitoring = new Monitoring(api, query, context);
   const known = context.remember<{ leader?: Server }>("leader", () => ({}));
   const { leader } = known;
   // It is forgotten first, so that a server that hangs costs only one read.
@@ -140,6 +147,15 @@ async function findConsumer(api: HttpApi, query: Query, context: ReadContext): P
   const found = await monitoring.findLeader();
   known.leader = found.server;
   return found.consumer;
+}
+
+/** NATS delivers a message again only to a worker that asks, so one whose worker has died must still start another. */
+function waitingIn(
+  { num_pending: waiting, num_ack_pending: taken, delivered, config }: Consumer,
+  now: number,
+): number {
+  const isRecent = now - Date.parse(delivered?.last_active ?? "") < (config?.ack_wait ?? 0) / 1e6;
+  return isRecent ? waiting : Math.max(waiting, Math.min(taken, 1));
 }
 
 const from = ["auth", "metadata"] as const;
@@ -170,6 +186,8 @@ export const natsJetStream = defineHttpScaler({
     useHttps: { schema: flag().default(false), doc: "The monitoring port speaks HTTPS." },
   },
   metricName: ({ stream }) => stream && `nats-jetstream-${stream}`,
+  workInProgress: (_values, { wantsWorkInProgress }) => (wantsWorkInProgress ? "included" : "omitted"),
+  countsFinished: () => true,
   differences: [
     { text: "a consumer or stream that has been deleted is an error, where KEDA may repeat its last count" },
     { text: "a server that is down does not end the search for the leader, as it does in KEDA" },
@@ -185,7 +203,7 @@ export const natsJetStream = defineHttpScaler({
     },
   ],
 
-  prepare({ natsServerMonitoringEndpoint: endpoint, useHttps, stream, consumer, ...values }) {
+  prepare({ natsServerMonitoringEndpoint: endpoint, useHttps, stream, consumer, ...values }, trigger) {
     const account = values.accountID ?? values.account;
     if (account === undefined) throw missingParameter(["account", "accountID"], "set account or accountID");
     // A login is refused too, since it would be sent to the servers that an answer names.
@@ -198,12 +216,14 @@ export const natsJetStream = defineHttpScaler({
     }
     return {
       server: { url: `${useHttps ? "https" : "http"}://${endpoint}` },
-      query: { account, stream, consumer },
+      query: { account, stream, consumer, omitsTaken: !trigger.wantsWorkInProgress },
     };
   },
 
   async read(api, query, context) {
     const consumer = await findConsumer(api, query, context);
-    return consumer.num_pending + consumer.num_ack_pending;
+    const { num_pending: waiting, num_ack_pending: taken, delivered } = consumer;
+    const value = query.omitsTaken ? waitingIn(consumer, context.now()) : waiting + taken;
+    return { samples: [{ value, completed: delivered && Math.max(delivered.consumer_seq - taken, 0) }] };
   },
 });

@@ -1,5 +1,4 @@
 import {
-  decimal,
   defineHttpScaler,
   flag,
   header,
@@ -9,7 +8,9 @@ import {
   MetricError,
   misconfigured,
   parsed,
+  SLOW_API_TIMEOUT_MS,
   text,
+  thresholdParameters,
   z,
 } from "./kit/index.js";
 
@@ -54,6 +55,21 @@ function numberIn(row: Record<string, unknown>, facets: readonly string[]): numb
   throw misconfigured(`a row of the result has ${numbers.size} numbers; make nrql select exactly one`);
 }
 
+/** A TIMESERIES has a row for each span of time, oldest first. This keeps each facet's newest that has data. */
+function newestRows(rows: Record<string, unknown>[], facets: readonly string[]): Record<string, unknown>[] {
+  if (rows[0]?.endTimeSeconds === undefined) return rows;
+  const newest = new Map<string, Record<string, unknown>>();
+  for (const row of rows) {
+    const facet = JSON.stringify(row.facet ?? null);
+    if (!newest.has(facet) || numberIn(row, facets) !== undefined) newest.set(facet, row);
+  }
+  return [...newest.values()];
+}
+
+/** Without a limit New Relic gives only the first ten facets. */
+const withAllFacets = (nrql: string): string =>
+  /\bFACET\b/i.test(nrql) && !/\bLIMIT\b/i.test(nrql) ? `${nrql}\nLIMIT MAX` : nrql;
+
 function labelsOf(row: Record<string, unknown>, facets: readonly string[]): Record<string, string> {
   const values = [row.facet].flat();
   const textOf = (value: unknown): string =>
@@ -65,6 +81,8 @@ export const newRelic = defineHttpScaler({
   type: "new-relic",
   service: "New Relic",
   minIntervalMs: 15_000,
+  workInProgress: () => "unknown",
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
   parameters: {
     account: { schema: integer(), from: ["auth", "metadata"], doc: "The account's ID." },
     queryKey: { schema: text(), from: ["auth", "metadata"], secret: true, doc: "A user API key." },
@@ -76,27 +94,20 @@ export const newRelic = defineHttpScaler({
       doc: "A gateway to call in place of the region's API. KEDA has no such parameter.",
     },
     nrql: { schema: text(), doc: "A query that selects one number." },
-    threshold: { schema: decimal().optional(), role: "target", doc: "The target value." },
-    activationThreshold: {
-      schema: decimal().default(0),
-      role: "activation",
-      doc: "Active above this value.",
-    },
+    ...thresholdParameters,
     noDataError: {
-      schema: flag().default(false),
-      externalMetricDefault: "true",
+      schema: flag().default(true),
       doc: "No rows, or a null, is an error. Otherwise it reads as 0.",
     },
   },
-  cautions: [
-    {
-      text: "data that stops arriving reads as 0, so a broken agent scales the workload down",
-      remedy: 'set noDataError: "true"',
-      severity: "note",
-      when: ({ values }) => !values.noDataError,
-    },
-  ],
   differences: [
+    {
+      text: "no data is an error that holds the count, where KEDA reads 0",
+      remedy: 'set noDataError: "false" if no data means no work',
+      parameter: "noDataError",
+      when: ({ has }) => !has("noDataError"),
+    },
+    { text: "the newest row of a TIMESERIES is read, where KEDA reads the oldest" },
     { text: "a query is read at most every 15 s, where KEDA reads it at each poll and each HPA sync" },
     { text: "a row with several numbers is an error, where KEDA takes one at random", remedy: "select one" },
     { text: "a row with only text is an error, where KEDA reads 0" },
@@ -116,7 +127,7 @@ export const newRelic = defineHttpScaler({
       headers: header("queryKey", "api-key", queryKey),
       rationed: true,
     },
-    query: { account, nrql, noDataError, series },
+    query: { account, nrql: series === "many" ? withAllFacets(nrql) : nrql, noDataError, series },
   }),
 
   async read(api, { account, nrql, noDataError, series }) {
@@ -134,7 +145,8 @@ export const newRelic = defineHttpScaler({
     const { results, metadata } = api.check(dataSchema, data).actor.account.nrql;
     const facets = metadata?.facets ?? [];
     const isLabelled = series === "many" && facets.length > 0 && results.length > 0;
-    const rows = isLabelled ? results : [results[0] ?? {}];
+    const newest = newestRows(results, facets);
+    const rows = isLabelled ? newest : [newest[0] ?? {}];
     const values = rows.map((row) => numberIn(row, facets));
     const noData = values.includes(undefined);
     if (noData && noDataError)

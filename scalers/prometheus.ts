@@ -1,5 +1,5 @@
 import { managedCautions, managedParameters, managedSigning } from "./kit/http/managed-prometheus.js";
-import { readAnswer } from "./kit/http/prometheus-answer.js";
+import { isPartial, readAnswer } from "./kit/http/prometheus-answer.js";
 import { urlOf } from "./kit/http/request.js";
 import {
   conflictingParameters,
@@ -11,18 +11,29 @@ import {
   httpAuthCautions,
   httpAuthParameters,
   httpUrl,
+  MetricError,
   pairs,
   text,
   timeoutParameter,
 } from "./kit/index.js";
 import { oauthModeCaution, oauthModeSigning, oauthParameters } from "./kit/oauth.js";
+import { imbalanceOf } from "./kit/promql/balance.js";
+import { doubtAboutEmpty, type Findings } from "./kit/promql/empty-answer.js";
+
+const promql = text().superRefine((query, context) => {
+  const imbalance = imbalanceOf(query);
+  if (imbalance) context.addIssue({ code: "custom", message: `has ${imbalance}` });
+});
+
+// None of these can be inside a label, whose quotes are escaped.
+const INFINITY = /,\s*"[+-]Inf"\s*\]/;
 
 export const prometheus = defineHttpScaler({
   type: "prometheus",
   service: "Prometheus",
   parameters: {
     serverAddress: { schema: httpUrl(), doc: "The server, with any path that comes before `/api/v1/query`." },
-    query: { schema: text(), doc: "PromQL that returns a scalar or an instant vector." },
+    query: { schema: promql, doc: "PromQL that returns a scalar or an instant vector." },
     threshold: { schema: decimal().optional(), role: "target", doc: "The target value." },
     activationThreshold: {
       schema: decimal().default(0),
@@ -30,9 +41,9 @@ export const prometheus = defineHttpScaler({
       doc: "The trigger is active above this value.",
     },
     ignoreNullValues: {
-      schema: flag().default(true),
+      schema: flag().optional(),
       externalMetricDefault: "false",
-      doc: "Read no series, NaN and infinity as 0. Otherwise they are errors.",
+      doc: "True reads no series, NaN and infinity as 0, and false as an error. Unset, [an empty answer](#an-empty-answer) is 0 only on evidence.",
     },
     namespace: {
       schema: text().optional(),
@@ -50,18 +61,15 @@ export const prometheus = defineHttpScaler({
     ...managedParameters,
   },
 
-  cautions: [
-    {
-      text: "a series that vanishes reads as 0, so a broken exporter scales the workload down",
-      remedy: 'set ignoreNullValues: "false"',
-      severity: "note",
-      when: ({ values }) => values.ignoreNullValues,
-    },
-    ...httpAuthCautions,
-    oauthModeCaution,
-    ...managedCautions,
-  ],
+  cautions: [...httpAuthCautions, oauthModeCaution, ...managedCautions],
+  workInProgress: () => "unknown",
   differences: [
+    {
+      text: "an empty answer holds the count if its targets are down or gone, or its metric is unknown, where KEDA reads 0",
+      remedy: 'to always read 0, set ignoreNullValues: "true"',
+      parameter: "query",
+      when: ({ has }) => !has("ignoreNullValues"),
+    },
     {
       text: "a range result is an error, where KEDA reads 0",
       remedy: "wrap it in a function such as rate()",
@@ -129,8 +137,28 @@ export const prometheus = defineHttpScaler({
     };
   },
 
-  async read(api, { url, ignoreNullValues, series }) {
+  async read(api, { url, ignoreNullValues, series }, context) {
     const response = await api.send({ url });
-    return readAnswer(response.url, response, ignoreNullValues, "Prometheus", series);
+    const answer = readAnswer(response.url, response, ignoreNullValues ?? true, "Prometheus", series);
+    const measurement = isPartial(response) ? { ...answer, lowerBound: true } : answer;
+    if (ignoreNullValues !== undefined) return measurement;
+
+    const kept = context.remember("findings", (): { findings?: Findings } => ({}));
+    if (!answer.noData) {
+      kept.findings = undefined;
+      return measurement;
+    }
+    // A backlog divided by no consumers is not an idle queue.
+    if (INFINITY.test(response.body))
+      throw new MetricError(
+        "UNAVAILABLE",
+        "the query returns an infinity; keep its divisor above 0, as with clamp_min()",
+      );
+    const why = await doubtAboutEmpty(api, url, (kept.findings ??= {}), context);
+    if (why === undefined) return measurement;
+    return {
+      ...measurement,
+      doubt: `the query has no value, and ${why}. If that means 0, set ignoreNullValues: "true"`,
+    };
   },
 });

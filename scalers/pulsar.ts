@@ -1,6 +1,8 @@
+import { unescape } from "node:querystring";
 import {
   defineHttpScaler,
   flag,
+  type HttpApi,
   httpAuth,
   httpAuthCautions,
   httpAuthParameters,
@@ -9,10 +11,14 @@ import {
   invalidParameter,
   MetricError,
   misconfigured,
+  parseJson,
+  type Reader,
+  statusError,
   text,
   urlPath,
   z,
 } from "./kit/index.js";
+import { addressOf } from "./kit/net/proxy.js";
 import { oauthModeCaution, oauthModeSigning, oauthParameters } from "./kit/oauth.js";
 
 const from = ["metadata", "env"] as const;
@@ -24,15 +30,37 @@ const statsSchema = z.object({
   metadata: z.object({ partitions: z.number() }).optional(),
   partitions: members.optional(),
 });
+const subscriptionSchema = z.object({ msgBacklog: z.number(), unackedMessages: z.number().default(0) });
 
 // In the order in which they decide which method the broker is told to use.
 const METHOD_OF_MODE = { bearer: "token", basic: "basic", oauth: "token", tls: "tls" };
+
+// A topic that no broker has loaded takes two: to the leader, and on to the broker that it picks.
+const MOST_REDIRECTS = 3;
+
+/** A broker redirects to the topic's owner. The login goes along, so the scheme and the path may not change. */
+async function statsAt(api: HttpApi, path: string, reader: Reader): Promise<z.infer<typeof statsSchema>> {
+  let response = await api.send({ path });
+  for (let redirects = 0; response.status === 307 && redirects < MOST_REDIRECTS; redirects++) {
+    const owner = URL.parse(response.headers.location ?? "");
+    if (owner?.protocol !== response.url.protocol || !unescape(owner.pathname).endsWith(unescape(path)))
+      break;
+    response = await api.connection.sendTo(addressOf(owner), owner, reader);
+  }
+  const { url, status, headers, body } = response;
+  if (status === 200) return api.check(statsSchema, parseJson(url, body));
+  const remedies: Record<number, string> = {
+    307: "it redirects to another scheme or path, or too often, so point adminURL at a Pulsar proxy",
+    404: "check topic and isPartitionedTopic",
+  };
+  throw statusError(url, status, remedies[status], headers);
+}
 
 export const pulsar = defineHttpScaler({
   type: "pulsar",
   service: "Pulsar",
   parameters: {
-    adminURL: { schema: httpUrl(), from, doc: "The admin API of a Pulsar proxy, or of the only broker." },
+    adminURL: { schema: httpUrl(), from, doc: "The admin API of a Pulsar proxy or of any broker." },
     topic: { schema: text(), from, doc: "As in `persistent://tenant/namespace/topic`." },
     subscription: { schema: text(), from, doc: "The subscription whose backlog counts." },
     isPartitionedTopic: { schema: flag().default(false), doc: "Add up the topic's partitions." },
@@ -67,13 +95,8 @@ export const pulsar = defineHttpScaler({
     })),
     oauthModeCaution,
   ],
+  workInProgress: (_values, { wantsWorkInProgress }) => (wantsWorkInProgress ? "included" : "omitted"),
   differences: [
-    {
-      text: "a redirect to another broker is not followed, where KEDA follows it",
-      remedy: "point adminURL at a Pulsar proxy",
-      parameter: "adminURL",
-      when: ({ values }) => !values.isPartitionedTopic,
-    },
     { text: "statistics that lack a partition are an error, where KEDA reads the smaller backlog" },
     { text: "the trigger's metricType is used, where KEDA always uses AverageValue" },
   ],
@@ -109,18 +132,13 @@ export const pulsar = defineHttpScaler({
       query: {
         path: `${topicPath}/${values.isPartitionedTopic ? "partitioned-stats" : "stats"}`,
         subscription: values.subscription,
+        omitsTaken: !trigger.wantsWorkInProgress,
       },
     };
   },
 
-  async read(api, { path, subscription }) {
-    const { subscriptions, metadata, partitions } = await api.json(statsSchema, {
-      path,
-      remedies: {
-        307: "another broker owns the topic, so point adminURL at a Pulsar proxy",
-        404: "check topic and isPartitionedTopic",
-      },
-    });
+  async read(api, { path, subscription, omitsTaken }, context) {
+    const { subscriptions, metadata, partitions } = await statsAt(api, path, context);
     // The broker leaves out a partition whose owner did not answer.
     const answered = Object.keys(partitions ?? {}).length;
     if (metadata && answered > 0 && answered < metadata.partitions) {
@@ -131,6 +149,7 @@ export const pulsar = defineHttpScaler({
       throw misconfigured(
         `the topic has no subscription ${subscription}; create it, since no pod runs at zero to do so`,
       );
-    return api.check(z.object({ msgBacklog: z.number() }), subscriptions[subscription]).msgBacklog;
+    const { msgBacklog, unackedMessages } = api.check(subscriptionSchema, subscriptions[subscription]);
+    return omitsTaken ? Math.max(msgBacklog - unackedMessages, 0) : msgBacklog;
   },
 });

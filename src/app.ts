@@ -2,48 +2,46 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { setTimeout as delay } from "node:timers/promises";
+import { podsInCluster } from "./adapter/pods.js";
+import { ResourceNames } from "./adapter/resource-names.js";
+import { BothApis } from "./adapter/service.js";
 import { Access } from "./api/access.js";
-import { Forwarder, type ForwarderOptions } from "./api/forward.js";
-import type { KedaForwardOptions } from "./api/keda-forward.js";
+import { Forwarder, type ForwardFlags } from "./api/forward.js";
+import type { KedaForwardFlags } from "./api/keda-forward.js";
 import { ApiServer } from "./api/server.js";
 import type { WebhookOptions } from "./api/webhook/route.js";
 import { hashOf } from "./base/hash.js";
 import { ClusterSource } from "./sources/cluster-source.js";
-import type { Policy } from "./catalog/definition.js";
+import { DEFAULT_NAMESPACE } from "./catalog/policy.js";
 import { WarmUp } from "./catalog/warm-up.js";
-import { type Controllers, startControllers } from "./controllers/index.js";
-import type { ManagerOptions } from "./controllers/runtime/manager.js";
-import { clusterTime, KubeClient, loadKubeConfig } from "./kube/client.js";
+import { type ControllerFlags, type Controllers, startControllers } from "./controllers/index.js";
+import { KubeClient, loadKubeConfig } from "./kube/client.js";
 import { Cluster } from "./kube/cluster.js";
 import type { LeaseSettings } from "./kube/lease.js";
-import type { App } from "./lifecycle.js";
-import { createReadings, type ReadingSettings } from "./readings/readings.js";
+import type { App, Settings } from "./lifecycle.js";
+import { createReadings } from "./readings/readings.js";
+import { exportReadings } from "./telemetry/exporters/readings.js";
 import { startProbeServer } from "./telemetry/probes.js";
 import type { Telemetry } from "./telemetry/telemetry.js";
-import { type CertificateOptions, startCertificates } from "./tls/index.js";
+import { type CertificateFlags, startCertificates } from "./tls/index.js";
 
-export type LeaseOptions = Omit<LeaseSettings, "namespace" | "name" | "identity"> & { name?: string };
-
-export interface ClusterSettings {
+export interface ClusterFlags extends CertificateFlags, ControllerFlags, ForwardFlags, KedaForwardFlags {
   kubeconfig?: string;
-  /** The default is every address. */
-  host?: string;
+  namespace?: string;
+  bindAddress?: string;
   securePort: number;
-  healthPort: number;
-  watchNamespaces?: readonly string[];
-  policy: Policy;
-  readings?: ReadingSettings;
-  certificates: Pick<CertificateOptions, "namespace" | "serviceName" | "certFile" | "keyFile" | "webhook">;
-  outageGraceMs: number;
-  shutdownDelayMs: number;
-  forward?: Omit<ForwarderOptions, "telemetry" | "shared">;
-  /** The namespaces whose keda.sh objects KEDA goes on running. */
-  leftToKeda?: readonly string[];
-  kedaForward?: KedaForwardOptions;
-  controllers?: Pick<ManagerOptions, "dryRun" | "kedaNamespaces"> & {
-    lease: LeaseOptions;
-    kedaMetrics: boolean;
-  };
+  healthPort?: number;
+  watchNamespace?: string[];
+  authOutageGrace: number;
+  shutdownDelay: number;
+  noControllers?: boolean;
+  dryRun?: boolean;
+  kedaNamespace?: string[];
+  leaveToKeda?: string[];
+  leaderElectResourceName?: string;
+  leaderElectLeaseDuration: number;
+  leaderElectRenewDeadline: number;
+  leaderElectRetryPeriod: number;
 }
 
 const FINISH_REQUESTS_MS = 15_000;
@@ -51,20 +49,28 @@ const FINISH_REQUESTS_MS = 15_000;
 const HEAD_START_MS = 1_000;
 
 /** Installations that watch different namespaces each have a leader, so by default each has its own Lease. */
-function leaseOf(options: LeaseOptions, { certificates, watchNamespaces }: ClusterSettings): LeaseSettings {
-  const shard = watchNamespaces ? `-${hashOf(watchNamespaces).slice(0, 8)}` : "";
+function leaseOf(flags: ClusterFlags, namespaces: readonly string[] | undefined): LeaseSettings {
+  const shard = namespaces ? `-${hashOf(namespaces).slice(0, 8)}` : "";
   return {
-    ...options,
-    namespace: certificates.namespace,
-    name: options.name ?? certificates.serviceName + shard,
+    namespace: flags.namespace ?? DEFAULT_NAMESPACE,
+    name: flags.leaderElectResourceName ?? flags.serviceName + shard,
     identity: `${hostname()}_${randomUUID()}`,
+    durationMs: flags.leaderElectLeaseDuration,
+    renewDeadlineMs: flags.leaderElectRenewDeadline,
+    retryMs: flags.leaderElectRetryPeriod,
   };
 }
 
 /** Resolves soon after the ports are open. The API server need not be there yet. */
-export async function startClusterApp(settings: ClusterSettings, telemetry: Telemetry): Promise<App> {
-  const { host, watchNamespaces: namespaces, leftToKeda = [] } = settings;
-  const cluster = new Cluster(new KubeClient(loadKubeConfig(settings.kubeconfig)), telemetry);
+export async function startClusterApp(
+  flags: ClusterFlags,
+  settings: Settings,
+  telemetry: Telemetry,
+): Promise<App> {
+  const { bindAddress: host, healthPort = 8080, namespace = DEFAULT_NAMESPACE } = flags;
+  const namespaces = flags.watchNamespace?.length ? [...new Set(flags.watchNamespace)].sort() : undefined;
+  const leftToKeda = [...new Set(flags.leaveToKeda)].sort();
+  const cluster = new Cluster(new KubeClient(loadKubeConfig(flags.kubeconfig)), telemetry);
   const source = new ClusterSource(
     cluster,
     telemetry.clock,
@@ -75,22 +81,30 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
   );
   const readings = createReadings(source, settings.policy, telemetry, {
     ...settings.readings,
-    clusterTime: () => clusterTime(cluster.client, telemetry.clock),
+    clusterTime: () => cluster.client.now(),
   });
+  exportReadings(readings, telemetry);
   const warmUp = new WarmUp(readings.catalog, telemetry.clock);
+  const service = new BothApis({
+    definitions: readings.service,
+    rules: settings.adapter?.start(readings, telemetry.clock),
+    resources: new ResourceNames(cluster.client),
+    findPods: podsInCluster(cluster, telemetry.clock, namespaces),
+    live: source.live,
+    clock: telemetry.clock,
+    namespaces,
+  });
+  void settings.adapter?.file.follow(telemetry.clock, telemetry.log, cluster.stopped);
 
-  const access = new Access({ cluster, telemetry, outageGraceMs: settings.outageGraceMs });
+  const access = new Access({ cluster, telemetry, outageGraceMs: flags.authOutageGrace });
   const forwarder =
-    settings.forward && new Forwarder({ ...settings.forward, telemetry, shared: readings.backends.limits });
+    flags.forwardTo === undefined ? undefined : new Forwarder(flags, telemetry, readings.backends.limits);
   // It loads gRPC, so it is imported only when it is wanted.
-  const kedaForwarder =
-    settings.kedaForward &&
-    new (await import("./api/keda-forward.js")).KedaForwarder(
-      settings.kedaForward,
-      cluster.client,
-      telemetry,
-    );
-  const keda = kedaForwarder && { namespaces: leftToKeda, forwarder: kedaForwarder };
+  const kedaModule = flags.kedaOperator === undefined ? undefined : await import("./api/keda-forward.js");
+  const keda = kedaModule && {
+    namespaces: leftToKeda,
+    forwarder: new kedaModule.KedaForwarder(flags, cluster.client, telemetry),
+  };
   if (leftToKeda.length > 0 && !keda && !forwarder)
     telemetry.log.warn(
       {},
@@ -108,11 +122,12 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
       client: cluster.client,
       source,
       policy: settings.policy,
+      schedules: readings.schedules,
       hpas: controllers?.hpas,
     }),
   };
   const api = new ApiServer({
-    service: readings.service,
+    service,
     budget,
     telemetry,
     access,
@@ -122,7 +137,8 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
     anotherLeads: () => controllers?.manager.following ?? false,
   });
   const certificates = startCertificates({
-    ...settings.certificates,
+    ...flags,
+    namespace,
     cluster,
     telemetry,
     onCertificate: (pair) => api.setCertificate(pair),
@@ -143,19 +159,18 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
     return reasons;
   }
 
-  const securePort = await api.listen({ host, port: settings.securePort });
-  const probes = await startProbeServer({ host, port: settings.healthPort, telemetry, notReady });
+  const securePort = await api.listen({ host, port: flags.securePort });
+  const probes = await startProbeServer({ host, port: healthPort, telemetry, notReady });
   telemetry.log.info({ securePort, healthPort: probes.port, apiServer: cluster.client.server }, "listening");
   // The HPAs are waiting for answers, and the controllers' watches would compete with the ones that those need.
   const headStartEndsAt = telemetry.clock.monotonic() + HEAD_START_MS;
   while ((notReady().length > 0 || !warmUp.isDone) && telemetry.clock.monotonic() < headStartEndsAt)
     await delay(10);
-  controllers =
-    settings.controllers &&
-    startControllers({
-      ...settings.controllers,
+  if (!flags.noControllers)
+    controllers = startControllers({
+      ...flags,
       leftToKeda,
-      lease: leaseOf(settings.controllers.lease, settings),
+      lease: leaseOf(flags, namespaces),
       cluster,
       source,
       readings,
@@ -167,10 +182,10 @@ export async function startClusterApp(settings: ClusterSettings, telemetry: Tele
     async stop() {
       stopping = true;
       // The Lease goes at once. The port stays open until the Service has stopped sending queries here.
-      await Promise.all([controllers?.manager.stop(), api.drain(), delay(settings.shutdownDelayMs)]);
+      await Promise.all([controllers?.manager.stop(), api.drain(), delay(flags.shutdownDelay)]);
       await api.close(FINISH_REQUESTS_MS);
       forwarder?.close();
-      kedaForwarder?.close();
+      keda?.forwarder.close();
       cluster.close();
       readings.secrets.close();
       await Promise.all([readings.cache.close(), probes.close()]);

@@ -1,35 +1,36 @@
 // File mode: the same API from manifests on disk, with no cluster.
 import { messageOf } from "../scalers/contract/index.js";
+import { podsInFiles } from "./adapter/pods.js";
+import { ResourceNames } from "./adapter/resource-names.js";
+import { BothApis } from "./adapter/service.js";
 import { ApiServer } from "./api/server.js";
-import type { App } from "./lifecycle.js";
+import type { App, Settings } from "./lifecycle.js";
 import { type DefinitionKind, externalMetricKind, scaledObjectKind } from "./rules/definition-kinds.js";
-import { describeDefinition, type Policy } from "./catalog/definition.js";
+import { describeDefinition } from "./catalog/definition.js";
+import { POD } from "./resources/kinds.js";
 import { FileSource } from "./sources/file-source.js";
 import {
+  CHECK_FILES_MS,
   fingerprintOf,
   listManifestFiles,
   readManifestFiles,
   STANDARD_INPUT,
 } from "./sources/manifest-files.js";
 import { describeProblem } from "./sources/manifest-text.js";
-import { createReadings, type Readings, type ReadingSettings } from "./readings/readings.js";
+import { createReadings, type Readings } from "./readings/readings.js";
 import { sleep } from "./base/clock.js";
+import { exportReadings } from "./telemetry/exporters/readings.js";
 import { startProbeServer } from "./telemetry/probes.js";
 import type { Telemetry } from "./telemetry/telemetry.js";
 
-export interface FileSettings {
+export interface FileSettings extends Settings {
   paths: readonly string[];
   /** For objects that name none. */
   namespace: string;
   host: string;
   port: number;
   healthPort?: number;
-  policy: Policy;
-  readings?: ReadingSettings;
 }
-
-// Polled, because change notices miss editors' renames and Kubernetes' symlink swaps.
-const CHECK_FILES_MS = 500;
 
 async function reportProblems(source: FileSource, { catalog }: Readings, { log }: Telemetry): Promise<void> {
   for (const problem of source.problems) log.warn({}, describeProblem(problem));
@@ -53,6 +54,7 @@ export async function startFileApp(
   const { clock, log } = telemetry;
   const source = new FileSource(settings.namespace);
   const readings = createReadings(source, settings.policy, telemetry, settings.readings);
+  exportReadings(readings, telemetry);
   const stop = new AbortController();
 
   let loaded = "";
@@ -78,9 +80,16 @@ export async function startFileApp(
   }
   await loadIfChanged();
   if (!paths.includes(STANDARD_INPUT)) void followChanges();
+  void settings.adapter?.file.follow(clock, log, stop.signal);
 
   const api = new ApiServer({
-    service: readings.service,
+    service: new BothApis({
+      definitions: readings.service,
+      rules: settings.adapter?.start(readings, clock),
+      resources: new ResourceNames(),
+      findPods: podsInFiles(source.store(POD)),
+      clock,
+    }),
     budget: readings.backends.limits.budget,
     telemetry,
   });

@@ -2,8 +2,18 @@
 import { executionAsyncResource } from "node:async_hooks";
 import { once } from "node:events";
 import { messageOf } from "../scalers/contract/index.js";
+import type { Adapter } from "./adapter/index.js";
 import { keepHeapSmall } from "./base/heap.js";
+import type { Policy } from "./catalog/definition.js";
+import type { ReadingSettings } from "./readings/readings.js";
 import type { Telemetry } from "./telemetry/telemetry.js";
+
+/** What both apps need, once its files and modules have been loaded. */
+export interface Settings {
+  policy: Policy;
+  readings?: ReadingSettings;
+  adapter?: Adapter;
+}
 
 export interface App {
   stop(): Promise<void>;
@@ -23,11 +33,8 @@ function keepTicksFast(): void {
   process.nextTick(() => kept.push(executionAsyncResource()));
 }
 
-export type Start = () => Promise<App>;
-
-/** `load` imports the app's code, and resolves to what starts it. */
 export async function runUntilSignalled(
-  load: () => Promise<Start>,
+  start: () => Promise<App>,
   shutdownDelayMs: number,
   { log }: Telemetry,
 ): Promise<void> {
@@ -38,7 +45,6 @@ export async function runUntilSignalled(
   const signalled = Promise.race(["SIGTERM", "SIGINT"].map((signal) => once(process, signal)));
 
   keepTicksFast();
-  const start = await load();
   keepHeapSmall();
   const app = await start();
   await signalled;

@@ -31,7 +31,10 @@ restrictSecretAccess: false
 boundServiceAccounts: []
 # Further kinds of target whose pod template Plimsoll may read, as {apiGroup, resource}.
 workloadKinds: []
+# Each of these three takes its rights with it. Without the controllers, Plimsoll only serves metrics.
 controllers: true
+scaledJobs: true
+busyPods: true
 dryRun: false
 # The keda_* series on /metrics, for dashboards and alerts written for KEDA.
 kedaMetrics: true
@@ -56,11 +59,27 @@ crds:
 apiService:
   enabled: true
 
+# Also takes custom.metrics.k8s.io. A cluster has room for one provider of that API.
+customMetrics:
+  enabled: false
+
+# prometheus-adapter's rules.
+adapter:
+  # Its configuration, or its chart's values.
+  config: {}
+  # Or a ConfigMap of yours that has them under the key config.yaml.
+  existingConfigMap: ""
+  prometheusUrl: ""
+
 # Refuses, when it is applied, an object that can never run.
 webhook:
   enabled: true
 
 serviceAccount:
+  # Turn off to give the rights to an account that exists, in the release's namespace.
+  create: true
+  # The default is plimsoll.
+  name: ""
   # Such as eks.amazonaws.com/role-arn, for IRSA.
   annotations: {}
 
@@ -100,6 +119,20 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
+# The alerts, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+networkPolicy:
+  enabled: false
+  # The peers that may reach ports.https, such as the ipBlock of the control plane. The default is anyone.
+  apiServer: []
+  # The peers that may reach ports.metrics. The default is the namespace monitoring.
+  monitoring: []
+  # With rules here, Plimsoll reaches only DNS and these. Include the API server and every backend.
+  egress: []
+
 podDisruptionBudget:
   enabled: true
 
@@ -111,6 +144,10 @@ podSecurityContext:
   fsGroup: 1000
   seccompProfile:
     type: RuntimeDefault
+# For the container. It is merged over a read-only root, no privilege escalation and no capabilities.
+securityContext: {}
+# For every object and the pods.
+commonLabels: {}
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
@@ -118,8 +155,12 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
+# The default spreads the pods over nodes and zones where it can. Only topologyKey is needed.
+topologySpreadConstraints: []
 
 extraArgs: []
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
+# Further manifests, as objects or text. They may use templates.
+extraObjects: []

@@ -42,7 +42,7 @@ spec:
           priority: 1
       schema:
         openAPIV3Schema:
-          description: A metric that HPAs in its namespace can scale on, under the object's name.
+          description: A metric that HPAs in its namespace can scale on.
           type: object
           required:
             - spec
@@ -82,12 +82,16 @@ spec:
                         - TriggerAuthentication
                         - ClusterTriggerAuthentication
                         - ""
+                metricName:
+                  description: The name that HPAs ask for, in any case. The default is the object's name.
+                  type: string
+                  maxLength: 1024
                 maxAge:
                   description: How long a reading is served. The default is 5s.
                   x-kubernetes-int-or-string: true
                   pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))*)$
                 timeout:
-                  description: How long a read may take. The default is 3s.
+                  description: How long a read may take. The default is 3s, or more for a slow API.
                   x-kubernetes-int-or-string: true
                   pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))*)$
                 staleOnError:
@@ -99,6 +103,9 @@ spec:
               properties:
                 observedGeneration:
                   type: integer
+                troubleSince:
+                  description: When the present failure, or note on a value, began.
+                  type: string
                 warnings:
                   type: array
                   items:

@@ -161,7 +161,7 @@ spec:
                   type: object
                   properties:
                     strategy:
-                      description: When jobTargetRef changes, immediate replaces running Jobs and gradual lets them finish.
+                      description: When jobTargetRef changes, immediate replaces running Jobs and gradual replaces none. Unset, only Jobs whose pods never ran are replaced.
                       type: string
                       enum:
                         - immediate
@@ -206,6 +206,9 @@ spec:
               properties:
                 observedGeneration:
                   type: integer
+                troubleSince:
+                  description: When the present failure, or note on a value, began.
+                  type: string
                 warnings:
                   type: array
                   items:
@@ -263,6 +266,9 @@ spec:
                         description: The metric's name in the HPA.
                       value:
                         description: The last value, as a Quantity.
+                        type: string
+                      activity:
+                        description: The work that keeps it active although its value is 0.
                         type: string
                       time:
                         description: When that value was read.

@@ -169,7 +169,7 @@ spec:
                   minimum: 0
                   maximum: 2147483647
                 initialCooldownPeriod:
-                  description: Seconds after creation before it may scale to zero.
+                  description: Seconds after creation before it may scale to zero. Without it, a running workload waits out cooldownPeriod.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
@@ -295,6 +295,9 @@ spec:
               properties:
                 observedGeneration:
                   type: integer
+                troubleSince:
+                  description: When the present failure, or note on a value, began.
+                  type: string
                 warnings:
                   type: array
                   items:
@@ -352,6 +355,9 @@ spec:
                         description: The metric's name in the HPA.
                       value:
                         description: The last value, as a Quantity.
+                        type: string
+                      activity:
+                        description: The work that keeps it active although its value is 0.
                         type: string
                       time:
                         description: When that value was read.
@@ -425,6 +431,25 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 2147483647
+                range:
+                  description: The bounds in force and what sets them, while they are not the object's own.
+                  type: object
+                  required:
+                    - min
+                    - max
+                  properties:
+                    min:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    max:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    minBy:
+                      type: string
+                    maxBy:
+                      type: string
                 health:
                   type: object
                   additionalProperties:

@@ -66,6 +66,27 @@ groups:
           summary: "{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} has been at its maximum for an hour."
           description: "Work may be piling up. Run: plimsoll history {{ $labels.name }} -n {{ $labels.object_namespace }}"
 
+      - alert: PlimsollQuotaMemberStarved
+        expr: max by (quota, kind, object_namespace, name) (plimsoll_quota_missing_replicas) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} lacks {{ $value }} replicas under the quota {{ $labels.quota }}."
+          description: Raise the quota's limit or this member's priority. The quota's status shows who has the room.
+
+      - alert: PlimsollTargetWaitMissed
+        # The window spans a change of leader, when no replica reports.
+        expr: >-
+          max by (kind, object_namespace, name) (max_over_time(plimsoll_object_expected_wait_seconds[1m]))
+          > max by (kind, object_namespace, name) (max_over_time(plimsoll_object_target_wait_seconds[1m]))
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The items of {{ $labels.kind }} {{ $labels.object_namespace }}/{{ $labels.name }} wait longer than their target."
+          description: "Its status says why. Run: plimsoll explain {{ $labels.name }} -n {{ $labels.object_namespace }}"
+
       - alert: PlimsollNoLeader
         # No replica leads while KEDA runs the whole cluster, and that is as it should be.
         expr: max(plimsoll_leader) == 0 unless max(plimsoll_standby) == 1

@@ -26,9 +26,6 @@ metadata:
 spec:
   pollingInterval: 10
   maxReplicaCount: 50
-  rollout:
-    # A new image applies to new Jobs, and running ones finish.
-    strategy: gradual
   jobTargetRef:
     backoffLimit: 0
     template:

@@ -1,13 +1,21 @@
 import { defineHttpScaler, integer, text } from "../kit/index.js";
-import { attributeUrl, jolokiaServer, keyIn, readAttribute, type UrlTemplate } from "./jolokia.js";
+import {
+  jolokiaRead,
+  keyIn,
+  readAttribute,
+  tlsParameters,
+  type UrlTemplate,
+  workInProgressIn,
+} from "./jolokia.js";
 
 const SPELT_OUT: Record<string, string> = { "?": "&qe;", "=": "&amp;", "*": "&ast;" };
 
 const TEMPLATE: UrlTemplate = {
   parameter: "restAPITemplate",
   standard:
-    "http://{{.ManagementEndpoint}}/api/jolokia/read/org.apache.activemq:type=Broker,brokerName={{.BrokerName}}," +
+    "{{.ManagementEndpoint}}/api/jolokia/read/org.apache.activemq:type=Broker,brokerName={{.BrokerName}}," +
     "destinationType=Queue,destinationName={{.DestinationName}}/QueueSize",
+  attributes: { all: "QueueSize", taken: "InFlightCount" },
   placeholder: /\{\{ ?\.(\w+) ?\}\}/g,
   inMBean: (name) => name.replace(/[:,'"?=*]/g, (character) => SPELT_OUT[character] ?? "_"),
 };
@@ -31,10 +39,17 @@ export const activemq = defineHttpScaler({
     username: { schema: text(), from, doc: "A user of the web console." },
     password: { schema: text(), from, secret: true, doc: "That user's password." },
     corsHeader: { schema: text().optional(), doc: "The `Origin` header. The default is `http://host:port`." },
+    ...tlsParameters,
   },
   metricName: ({ restAPITemplate, destinationName }) =>
     `activemq-${keyIn(restAPITemplate, "destinationName") ?? destinationName ?? ""}`,
+  workInProgress: (values, { wantsWorkInProgress }) =>
+    workInProgressIn(TEMPLATE, values.restAPITemplate, wantsWorkInProgress),
   differences: [
+    {
+      text: "ca and cert are used and require HTTPS, where KEDA ignores them",
+      when: ({ has }) => has("ca") || has("cert"),
+    },
     { text: "restAPITemplate must be a Jolokia read, where KEDA also runs an operation" },
     { text: "the placeholders in restAPITemplate are filled in from the other parameters, where KEDA fails" },
     { text: "a queue's name may hold characters such as / and :, where KEDA needs them escaped" },
@@ -46,15 +61,16 @@ export const activemq = defineHttpScaler({
     },
   ],
 
-  prepare(values) {
+  prepare(values, trigger) {
     const { managementEndpoint, brokerName, destinationName } = values;
-    const url = attributeUrl(TEMPLATE, values.restAPITemplate, {
-      managementEndpoint,
-      brokerName,
-      destinationName,
-    });
-    return { server: jolokiaServer(url, values), query: url.pathname + url.search };
+    return jolokiaRead(
+      TEMPLATE,
+      values.restAPITemplate,
+      { managementEndpoint, brokerName, destinationName },
+      values,
+      trigger,
+    );
   },
 
-  read: (api, url) => readAttribute(api, url, "brokerName and destinationName"),
+  read: (api, query) => readAttribute(api, query, "brokerName and destinationName"),
 });

@@ -2,6 +2,8 @@
 import { unescape } from "node:querystring";
 import {
   basicAuthorization,
+  brokerTlsParameters,
+  chooseTls,
   header,
   type HttpApi,
   type HttpServer,
@@ -9,6 +11,9 @@ import {
   MetricError,
   misconfigured,
   missingParameter,
+  type TriggerContext,
+  type Values,
+  type WorkInProgress,
   z,
 } from "../kit/index.js";
 
@@ -19,7 +24,10 @@ const inPath = (name: string): string =>
 export interface UrlTemplate {
   /** The parameter that holds a template of the user's own. */
   parameter: string;
+  /** Without its scheme. */
   standard: string;
+  /** The attribute that counts a queue's messages, and the one that counts those of them which consumers have. */
+  attributes: { all: string; taken: string };
   /** Its first group is a parameter's name, in any case. */
   placeholder: RegExp;
   /** A name as the broker writes it in an MBean's name. */
@@ -27,12 +35,12 @@ export interface UrlTemplate {
 }
 
 /** The URL of the attribute, with `names` in the template's placeholders. */
-export function attributeUrl(
-  { parameter, standard, placeholder, ...template }: UrlTemplate,
-  own: string | undefined,
+function attributeUrl(
+  { parameter, placeholder, ...template }: UrlTemplate,
+  text: string,
   names: Record<string, string | undefined>,
 ): URL {
-  const filled = (own ?? standard).replace(placeholder, (written, key: string) => {
+  const filled = text.replace(placeholder, (written, key: string) => {
     const name = Object.keys(names).find((known) => known.toLowerCase() === key.toLowerCase());
     if (name === undefined)
       throw invalidParameter(parameter, `${parameter} has the unknown field ${written}`);
@@ -57,31 +65,74 @@ export function attributeUrl(
 export const keyIn = (template: string | undefined, key: string): string | undefined =>
   new RegExp(`[:,]${key}=([^,/]+)`).exec(unescape(template ?? ""))?.[1];
 
-export function jolokiaServer(
-  url: URL,
-  { username, password, corsHeader }: { username: string; password: string; corsHeader?: string },
-): HttpServer {
-  return {
-    url: url.origin,
-    headers: {
-      authorization: basicAuthorization(`${username}:${password}`),
-      ...header("corsHeader", "origin", corsHeader ?? `http://${url.host}`),
-    },
+const { ca, cert, key, keyPassword, unsafeSsl } = brokerTlsParameters;
+
+export const tlsParameters = {
+  ca: { ...ca, doc: `${ca.doc} It turns HTTPS on.` },
+  cert: { ...cert, doc: `${cert.doc} It turns HTTPS on.` },
+  key,
+  keyPassword,
+  unsafeSsl,
+};
+
+export function workInProgressIn(
+  { attributes }: UrlTemplate,
+  own: string | undefined,
+  isWanted: boolean,
+): WorkInProgress {
+  if (own !== undefined && !own.endsWith(`/${attributes.all}`)) return "unknown";
+  return isWanted ? "included" : "omitted";
+}
+
+export interface Query {
+  url: string;
+  /** Set if the URL reads both attributes, and the value is their difference. */
+  attributes?: UrlTemplate["attributes"];
+}
+
+/** The server, and the attribute's path on it. `own` is the user's template, and `names` fill a template in. */
+export function jolokiaRead(
+  template: UrlTemplate,
+  own: string | undefined,
+  names: Record<string, string | undefined>,
+  values: Values<typeof tlsParameters> & { username: string; password: string; corsHeader?: string },
+  trigger: TriggerContext,
+): { server: HttpServer; query: Query } {
+  const on = own === undefined ? undefined : /^https:/i.test(own);
+  const tls = chooseTls(values, { parameter: template.parameter, on });
+  const url = attributeUrl(template, own ?? `${tls ? "https" : "http"}://${template.standard}`, names);
+  const headers = {
+    authorization: basicAuthorization(`${values.username}:${values.password}`),
+    ...header("corsHeader", "origin", values.corsHeader ?? `http://${url.host}`),
   };
+  const server = { url: url.origin, headers, tls };
+  if (workInProgressIn(template, own, trigger.wantsWorkInProgress) !== "omitted")
+    return { server, query: { url: url.pathname + url.search } };
+  const { attributes } = template;
+  return { server, query: { url: `${url.pathname},${attributes.taken}`, attributes } };
 }
 
 const answerSchema = z.object({ status: z.number(), value: z.unknown().optional() });
 const FORBIDDEN = "check the user's role, and that jolokia-access.xml allows corsHeader as an origin";
 
 /** `names` lists the parameters that choose the queue. */
-export async function readAttribute(api: HttpApi, url: string, names: string): Promise<number> {
+export async function readAttribute(
+  api: HttpApi,
+  { url, attributes }: Query,
+  names: string,
+): Promise<number> {
   const notFound = `check ${names}, and that this broker is the active one`;
   // Jolokia puts its own status in the body, usually under an HTTP 200.
   const { status, value } = await api.json(answerSchema, {
     url,
     remedies: { 403: FORBIDDEN, 404: notFound },
   });
-  if (status === 200) return api.check(z.number(), value);
+  if (status === 200 && !attributes) return api.check(z.number(), value);
+  if (status === 200 && attributes) {
+    const counts = api.check(z.record(z.string(), z.unknown()), value);
+    const count = (name: string): number => api.check(z.number(), counts[name]);
+    return Math.max(count(attributes.all) - count(attributes.taken), 0);
+  }
   if (status === 404) throw misconfigured(`the broker has no such queue; ${notFound}`);
   if (status === 403) throw misconfigured(`Jolokia refused the read; ${FORBIDDEN}`);
   if (status < 500) throw misconfigured(`Jolokia answered with status ${status}; check ${names}`);

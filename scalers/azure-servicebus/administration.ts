@@ -15,7 +15,7 @@ import {
 const API_VERSION = "2021-05";
 const PAGE_SIZE = 100;
 const MAX_PAGES = 101;
-const SIGNATURE_SECONDS = 3_600;
+export const SIGNATURE_SECONDS = 3_600;
 const NEEDS_RIGHTS = "the key needs Manage rights, or the identity the Azure Service Bus Data Owner role";
 
 const description = z.object({
@@ -32,17 +32,22 @@ export interface Entity {
   activeMessages: number;
 }
 
-export function sharedKeySigner({ keyName, key }: { keyName: string; key: string }): RequestSigner {
-  return {
-    sign(url, headers) {
-      const resource = encodeURIComponent(url.origin + url.pathname);
-      const expiry = Math.floor(Date.now() / 1000) + SIGNATURE_SECONDS;
-      const signature = createHmac("sha256", key).update(`${resource}\n${expiry}`).digest("base64");
-      const fields = `sr=${resource}&sig=${encodeURIComponent(signature)}&se=${expiry}&skn=${encodeURIComponent(keyName)}`;
-      return Promise.resolve({ ...headers, authorization: `SharedAccessSignature ${fields}` });
-    },
-  };
+interface SharedKey {
+  keyName: string;
+  key: string;
 }
+
+export function sharedAccessSignature(address: string, { keyName, key }: SharedKey): string {
+  const resource = encodeURIComponent(address);
+  const expiry = Math.floor(Date.now() / 1000) + SIGNATURE_SECONDS;
+  const signature = createHmac("sha256", key).update(`${resource}\n${expiry}`).digest("base64");
+  return `SharedAccessSignature sr=${resource}&sig=${encodeURIComponent(signature)}&se=${expiry}&skn=${encodeURIComponent(keyName)}`;
+}
+
+export const sharedKeySigner = (key: SharedKey): RequestSigner => ({
+  sign: (url, headers) =>
+    Promise.resolve({ ...headers, authorization: sharedAccessSignature(url.origin + url.pathname, key) }),
+});
 
 async function documentIn({ url, status, headers, body }: ApiResponse): Promise<unknown> {
   // Asked for a path that names nothing, Service Bus may answer 200 with this feed.

@@ -21,6 +21,10 @@ interface Location {
   endpointSuffix?: string;
 }
 
+/** An emulator speaks without TLS. */
+export const isForEmulator = (connection = ""): boolean =>
+  connectionFields(connection).get("usedevelopmentemulator")?.toLowerCase() === "true";
+
 /** Its errors quote nothing, as any part of a damaged string may be the key. */
 export function parseConnection(connection: string): Endpoint {
   const fields = connectionFields(connection);
@@ -30,13 +34,6 @@ export function parseConnection(connection: string): Endpoint {
       "connection",
       "connection must hold Endpoint=sb://<namespace>.servicebus.windows.net/",
     );
-  if (fields.get("usedevelopmentemulator")?.toLowerCase() === "true") {
-    throw unsupportedParameter(
-      "connection",
-      "UseDevelopmentEmulator in connection is not supported: Service Bus is read over HTTPS",
-    );
-  }
-
   const signature = fields.get("sharedaccesssignature");
   if (signature) return { host, credential: { signature } };
   const [keyName, key] = [fields.get("sharedaccesskeyname"), fields.get("sharedaccesskey")];
@@ -47,13 +44,14 @@ export function parseConnection(connection: string): Endpoint {
   );
 }
 
-function namespaceHost({ namespace, cloud, endpointSuffix }: Location): string {
+/** `parameter` is the one that gave `namespace`. */
+export function namespaceHost(
+  { namespace, cloud, endpointSuffix }: Location,
+  parameter = "namespace",
+): string {
   if (namespace === undefined || !/^[a-z\d-]+$/i.test(namespace)) {
     const refuse = namespace === undefined ? missingParameter : invalidParameter;
-    throw refuse(
-      "namespace",
-      "podIdentity needs namespace: the Service Bus namespace's name, without its domain",
-    );
+    throw refuse(parameter, `podIdentity needs ${parameter}: the namespace's name, without its domain`);
   }
   const suffix = inCloud(azureCloudNamed(cloud), "serviceBusSuffix", { endpointSuffix });
   if (/^[\w.-]+(:\d+)?$/.test(suffix)) return `${namespace}.${suffix}`;
@@ -66,6 +64,12 @@ function namespaceHost({ namespace, cloud, endpointSuffix }: Location): string {
 function chooseEndpoint(location: Location, trigger: TriggerContext): Endpoint {
   const identity = onlyAzureIdentityOf(trigger);
   if (identity) return { host: namespaceHost(location), credential: { identity } };
+  if (isForEmulator(location.connection)) {
+    throw unsupportedParameter(
+      "connection",
+      "UseDevelopmentEmulator in connection is not supported: Service Bus is read over HTTPS",
+    );
+  }
   if (location.connection !== undefined) return parseConnection(location.connection);
   throw missingParameter(
     "connection",

@@ -1,22 +1,24 @@
 import {
   aggregate,
+  conflictingParameters,
+  countInTime,
   defineHttpScaler,
   flag,
   type HttpApi,
   integer,
-  type Measurement,
-  conflictingParameters,
   invalidParameter,
+  type Measurement,
+  misconfigured,
   missingParameter,
   oneOf,
   type Operation,
   type ReadContext,
+  SLOW_API_TIMEOUT_MS,
   text,
-  timeoutParameter,
   type Values,
 } from "../kit/index.js";
 import { patternCompiler, requirePattern } from "../kit/pattern.js";
-import { type Entity, getEntity, listEntities, sharedKeySigner } from "./administration.js";
+import { getEntity, listEntities, sharedKeySigner } from "./administration.js";
 import { endpointOf } from "./endpoint.js";
 
 const SCOPE = "https://servicebus.azure.net//.default";
@@ -33,6 +35,10 @@ const parameters = {
   },
   useRegex: { schema: flag().default(false), doc: "Combine the entities whose whole name matches." },
   operation: { schema: oneOf(["sum", "max", "avg"]).default("sum"), doc: "How matching entities combine." },
+  ignoreNullValues: {
+    schema: flag().default(false),
+    doc: "Read a pattern that matches nothing as 0. KEDA has no such parameter.",
+  },
   connection: {
     schema: text().optional(),
     from: ["auth", "env"],
@@ -48,7 +54,6 @@ const parameters = {
     doc: "Or `AzureUSGovernmentCloud`, `AzureChinaCloud`, `AzureGermanCloud`, `Private`.",
   },
   endpointSuffix: { schema: text().optional(), doc: "The namespace's domain when `cloud` is `Private`." },
-  timeout: timeoutParameter,
 } as const;
 
 interface Query {
@@ -57,6 +62,7 @@ interface Query {
   name: string;
   /** Set when `name` is a pattern. */
   operation?: Operation;
+  ignoreNullValues?: boolean;
 }
 
 // A name may hold slashes, so it goes into the URL unescaped, where "?" or ".." would address something else.
@@ -74,6 +80,7 @@ function queryOf({
   subscriptionName,
   useRegex,
   operation,
+  ignoreNullValues,
 }: Values<typeof parameters>): Query {
   const name = queueName ?? subscriptionName;
   const forQueue = queueName !== undefined;
@@ -88,42 +95,51 @@ function queryOf({
   const parameter = forQueue ? "queueName" : "subscriptionName";
   if (!useRegex) return { topic, name: entityName(parameter, name) };
   requirePattern(parameter, name);
-  return { topic, name, operation };
+  return { topic, name, operation, ignoreNullValues };
 }
 
 async function measure(
   api: HttpApi,
-  { topic, name, operation }: Query,
-  { signal }: ReadContext,
+  { topic, name, operation, ignoreNullValues }: Query,
+  context: ReadContext,
 ): Promise<Measurement | number> {
   if (!operation)
     return (await getEntity(api, topic ? `/${topic}/Subscriptions/${name}` : `/${name}`)).activeMessages;
-  const entities: Entity[] = [];
   const path = topic ? `/${topic}/Subscriptions/` : "/$Resources/Queues";
-  for await (const entity of listEntities(api, path)) entities.push(entity);
-  const matches = (await patternCompiler(topic ? "subscriptionName" : "queueName", signal))(name);
-  const counts = entities.filter((entity) => matches(entity.name)).map((entity) => entity.activeMessages);
-  if (counts.length === 0) return { samples: [{ value: 0 }], noData: true };
-  return Math.floor(aggregate(operation, counts));
+  const matches = (await patternCompiler(topic ? "subscriptionName" : "queueName", context.account))(name);
+  const counts: number[] = [];
+  const { lowerBound } = await countInTime(context, async (reader, add) => {
+    for await (const entity of listEntities(api.within(reader), path)) {
+      if (!matches(entity.name)) continue;
+      counts.push(entity.activeMessages);
+      add(entity.activeMessages);
+    }
+  });
+  if (counts.length > 0)
+    return { samples: [{ value: Math.floor(aggregate(operation, counts)) }], lowerBound };
+  if (ignoreNullValues) return { samples: [{ value: 0 }], noData: true };
+  throw misconfigured("the pattern matches no entity; correct it, or set ignoreNullValues to read this as 0");
 }
 
 export const azureServiceBus = defineHttpScaler({
   type: "azure-servicebus",
   service: "Service Bus",
   parameters,
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
+  // A message stays active while a receiver has it locked.
+  workInProgress: () => "included",
 
   metricName({ queueName, topicName, useRegex }) {
     const name = queueName ?? topicName;
     return name && `azure-servicebus-${useRegex ? `${queueName ? "queue" : "topic"}-regex` : name}`;
   },
-  cautions: [
-    {
-      text: "a pattern that is mistyped matches nothing and reads 0",
-      parameter: "useRegex",
-      when: ({ values }) => values.useRegex,
-    },
-  ],
   differences: [
+    {
+      text: "a pattern that matches nothing is an error that holds the count, where KEDA reads 0",
+      remedy: 'set ignoreNullValues: "true" if the entities come and go',
+      parameter: "useRegex",
+      when: ({ values, has }) => values.useRegex && !has("ignoreNullValues"),
+    },
     { text: "identityAuthorityHost must be one of Microsoft's, because it receives the pod's token" },
     { text: "a name or pattern that can never match is refused, where KEDA fails on each read" },
     { text: "UseDevelopmentEmulator is refused, where KEDA accepts it and still reads over HTTPS" },

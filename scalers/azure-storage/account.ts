@@ -36,8 +36,15 @@ export const accountParameters = {
 
 export const CONNECTION_DOC = "A connection string with an account key or a shared access signature.";
 
+/** What a scaler calls these parameters. */
+const USUAL_NAMES = {
+  connection: "connection",
+  accountName: "accountName",
+  endpointSuffix: "endpointSuffix",
+};
+
 /** Its errors quote nothing, as any part of a damaged string may be the key. */
-function fromConnection(service: Service, connection: string): HttpEndpoint<SharedKey> {
+function fromConnection(service: Service, connection: string, parameter: string): HttpEndpoint<SharedKey> {
   const fields = connectionFields(connection);
   const [account, key] = [fields.get("accountname"), fields.get("accountkey")];
   const protocol = fields.get("defaultendpointsprotocol") || "https";
@@ -47,7 +54,7 @@ function fromConnection(service: Service, connection: string): HttpEndpoint<Shar
   const address = httpUrl().safeParse(written).data;
   if (!address) {
     const field = service === "queue" ? "QueueEndpoint" : "BlobEndpoint";
-    throw invalidParameter("connection", `connection must hold a valid AccountName or ${field}`);
+    throw invalidParameter(parameter, `${parameter} must hold a valid AccountName or ${field}`);
   }
   if (account && key) return { server: { url: address, headers }, identity: { account, key } };
 
@@ -55,8 +62,8 @@ function fromConnection(service: Service, connection: string): HttpEndpoint<Shar
   url.search = fields.get("sharedaccesssignature") ?? "";
   if (url.search) return { server: { url: url.href, headers } };
   throw invalidParameter(
-    "connection",
-    "connection must hold AccountName and AccountKey, or SharedAccessSignature",
+    parameter,
+    `${parameter} must hold AccountName and AccountKey, or SharedAccessSignature`,
   );
 }
 
@@ -69,24 +76,29 @@ export function accountEndpoint(
     endpointSuffix,
   }: Values<typeof accountParameters> & { connection?: string },
   trigger: TriggerContext,
+  names = USUAL_NAMES,
 ): HttpEndpoint<SharedKey> {
   const identity = onlyAzureIdentityOf(trigger);
   if (!identity) {
-    if (connection !== undefined) return fromConnection(service, connection);
+    if (connection !== undefined) return fromConnection(service, connection, names.connection);
     throw missingParameter(
-      "connection",
-      'set the TriggerAuthentication parameter "connection", metadata.connectionFromEnv, or podIdentity azure-workload',
+      names.connection,
+      `set the TriggerAuthentication parameter "${names.connection}", metadata.${names.connection}FromEnv, or podIdentity azure-workload`,
     );
   }
-  if (accountName === undefined) throw missingParameter("accountName", "podIdentity needs accountName");
+  if (accountName === undefined)
+    throw missingParameter(names.accountName, `podIdentity needs ${names.accountName}`);
   if (!/^[a-z\d-]+$/i.test(accountName))
-    throw invalidParameter("accountName", "accountName must be the account's name, without its domain");
-  const suffix = inCloud(cloud, "storageSuffix", { endpointSuffix });
+    throw invalidParameter(
+      names.accountName,
+      `${names.accountName} must be the account's name, without its domain`,
+    );
+  const suffix = inCloud(cloud, "storageSuffix", { [names.endpointSuffix]: endpointSuffix });
   const url = `https://${accountName}.${cloud === "Private" ? suffix : `${service}.${suffix}`}`;
   if (!/^[\w.-]+(:\d+)?$/.test(suffix) || !URL.canParse(url))
     throw invalidParameter(
-      "endpointSuffix",
-      `endpointSuffix must be a domain such as ${service}.example.com`,
+      names.endpointSuffix,
+      `${names.endpointSuffix} must be a domain such as ${service}.example.com`,
     );
   return { server: { url, headers, signing: { azure: { identity, scope: SCOPE } } } };
 }

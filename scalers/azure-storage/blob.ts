@@ -1,4 +1,14 @@
-import { defineHttpScaler, duration, flag, integer, repeated, text, urlPath, z } from "../kit/index.js";
+import {
+  countInTime,
+  defineHttpScaler,
+  flag,
+  integer,
+  repeated,
+  SLOW_API_TIMEOUT_MS,
+  text,
+  urlPath,
+  z,
+} from "../kit/index.js";
 import { patternCompiler } from "../kit/pattern.js";
 import {
   accountEndpoint,
@@ -36,7 +46,7 @@ export const azureBlob = defineHttpScaler({
       role: "activation",
       doc: "Active above this count.",
     },
-    blobPrefix: { schema: text().optional(), doc: "A folder, without its last delimiter." },
+    blobPrefix: { schema: text().optional(), doc: "A folder, with or without its last delimiter." },
     blobDelimiter: { schema: text().default("/"), doc: "What separates folders in a name." },
     recursive: {
       schema: flag().default(false),
@@ -53,25 +63,20 @@ export const azureBlob = defineHttpScaler({
       doc: CONNECTION_DOC,
     },
     ...accountParameters,
-    timeout: {
-      schema: duration().default(30_000),
-      doc: "How long all the pages of one read may take, and never more than 50s. A bare number is milliseconds.",
-    },
   },
+  workInProgress: () => "unknown",
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
   minIntervalMs: 5_000,
   metricName: ({ blobContainerName }) => blobContainerName && `azure-blob-${blobContainerName}`,
-  cautions: [
+  differences: [
     {
-      text: "blobPrefix ends in the delimiter, which is added again, so it is likely to match nothing and read 0",
-      remedy: "remove the last delimiter",
+      text: "blobPrefix may end in the delimiter, where KEDA adds a second one and reads 0",
       parameter: "blobPrefix",
       when: ({ values: { blobPrefix, blobDelimiter = "/", recursive } }) =>
         !recursive && blobPrefix?.endsWith(blobDelimiter),
     },
-  ],
-  differences: [
     {
-      text: "a listing of more than 100 pages of 1,000 names is an error",
+      text: "a listing of more than 100 pages of 1,000 names gives a lower bound, which never scales in",
       remedy: "narrow it with blobPrefix",
     },
   ],
@@ -86,7 +91,8 @@ export const azureBlob = defineHttpScaler({
       ...accountEndpoint("blob", values, trigger),
       query: {
         path: urlPath`/${blobContainerName}`,
-        prefix: blobPrefix && blobPrefix + (delimiter ?? ""),
+        prefix:
+          blobPrefix && delimiter && !blobPrefix.endsWith(delimiter) ? blobPrefix + delimiter : blobPrefix,
         delimiter: globPattern ? undefined : delimiter,
         pattern: globPattern && globToPattern(globPattern),
       },
@@ -94,17 +100,17 @@ export const azureBlob = defineHttpScaler({
   },
   signer: sharedKeySigner,
 
-  async read(api, { path, prefix, delimiter, pattern }, { signal }) {
+  read(api, { path, prefix, delimiter, pattern }, context) {
     const search = { restype: "container", comp: "list", maxresults: PAGE_SIZE, prefix, delimiter };
     const request = { path, search, remedies: { 404: "check blobContainerName" } };
-    let count = 0;
-    for await (const { names } of api.pages(listing, request, {
-      format: "xml",
-      next: ({ marker }) => (marker ? { search: { marker } } : undefined),
-    })) {
-      const matches = pattern && (await patternCompiler("globPattern", signal))(pattern);
-      count += (matches ? names.filter(matches) : names).length;
-    }
-    return count;
+    return countInTime(context, async (reader, add) => {
+      for await (const { names } of api.within(reader).pages(listing, request, {
+        format: "xml",
+        next: ({ marker }) => (marker ? { search: { marker } } : undefined),
+      })) {
+        const matches = pattern && (await patternCompiler("globPattern", reader.account))(pattern);
+        add((matches ? names.filter(matches) : names).length);
+      }
+    });
   },
 });

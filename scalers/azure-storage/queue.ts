@@ -1,3 +1,4 @@
+import { strategyDifference } from "../contract/cautions.js";
 import {
   defineHttpScaler,
   integer,
@@ -26,6 +27,11 @@ const peeked = z.object({
   QueueMessagesList: z.literal("").or(z.object({ QueueMessage: repeated(z.object({})) })),
 });
 
+const isVisibleOnly = (
+  { queueLengthStrategy }: { queueLengthStrategy?: string },
+  { wantsWorkInProgress }: { wantsWorkInProgress: boolean },
+): boolean => (queueLengthStrategy ? queueLengthStrategy === "visibleonly" : !wantsWorkInProgress);
+
 export const azureQueue = defineHttpScaler({
   type: "azure-queue",
   service: "Azure Queue Storage",
@@ -40,8 +46,8 @@ export const azureQueue = defineHttpScaler({
     queueLengthStrategy: {
       schema: parsed("all or visibleonly", (value) =>
         STRATEGIES.find((name) => name === value.toLowerCase()),
-      ).default("all"),
-      doc: "Whether messages that are being worked on, or are delayed, count.",
+      ).optional(),
+      doc: "Whether messages that are being worked on, or are delayed, count. Unset, it is `all`, and `visibleonly` under a ScaledJob's `accurate` or `eager`.",
     },
     connection: {
       schema: text().optional(),
@@ -53,14 +59,19 @@ export const azureQueue = defineHttpScaler({
   },
   minIntervalMs: 1_000,
   metricName: ({ queueName }) => queueName && `azure-queue-${queueName}`,
-  omitsWorkInProgress: ({ queueLengthStrategy }) => queueLengthStrategy === "visibleonly",
+  defaultTimeoutMs: 10_000,
+  workInProgress: (values, trigger) => (isVisibleOnly(values, trigger) ? "omitted" : "included"),
+  differences: [strategyDifference("queueLengthStrategy")],
   examples: ({ port, secret }) => [
     { metadata: { queueName: "orders" }, auth: { connection: exampleConnection(port, secret) } },
   ],
 
   prepare: (values, trigger) => ({
     ...accountEndpoint("queue", values, trigger),
-    query: { path: urlPath`/${values.queueName}`, visibleOnly: values.queueLengthStrategy === "visibleonly" },
+    query: {
+      path: urlPath`/${values.queueName}`,
+      visibleOnly: isVisibleOnly(values, trigger),
+    },
   }),
   signer: sharedKeySigner,
 
@@ -76,6 +87,8 @@ export const azureQueue = defineHttpScaler({
       if (visible < PEEK_LIMIT) return visible;
     }
     const { headers } = await api.text({ path, search: { comp: "metadata" }, remedies });
-    return toMetricValue(headers["x-ms-approximate-messages-count"], "the queue's message count");
+    const all = toMetricValue(headers["x-ms-approximate-messages-count"], "the queue's message count");
+    // That count is approximate, and may be behind what the peek has shown.
+    return visibleOnly ? { samples: [{ value: Math.max(all, PEEK_LIMIT), surelyWaiting: PEEK_LIMIT }] } : all;
   },
 });

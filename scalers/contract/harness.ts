@@ -1,5 +1,7 @@
 // Runs one trigger without the host, for tests.
+import { resolveSrv, resolveTxt } from "node:dns/promises";
 import { abortable } from "./abort.js";
+import { UNLIMITED } from "./account.js";
 import { refusingLinkLocal } from "./addresses.js";
 import { MetricError, misconfigured } from "./errors.js";
 import { CONNECT_TIMEOUT_MS, DEFAULT_TIMEOUT_MS } from "./limits.js";
@@ -43,6 +45,7 @@ export async function openTrigger(scaler: Scaler, trigger: TestTrigger): Promise
     await scaler.connect(prepared.endpoint, {
       log,
       lookup: refusingLinkLocal(),
+      records: { resolveSrv, resolveTxt },
       signal,
       timeoutMs: CONNECT_TIMEOUT_MS,
     });
@@ -52,10 +55,14 @@ export async function openTrigger(scaler: Scaler, trigger: TestTrigger): Promise
     prepared,
     client,
     logged,
-    read: async ({ timeoutMs = prepared.timeoutMs || DEFAULT_TIMEOUT_MS, ...context } = {}) =>
+    read: async ({
+      timeoutMs = prepared.timeoutMs || scaler.defaultTimeoutMs || DEFAULT_TIMEOUT_MS,
+      ...context
+    } = {}) =>
       scaler.read(client, prepared.query, {
         timeoutMs,
         signal: AbortSignal.timeout(timeoutMs),
+        account: UNLIMITED,
         now: Date.now,
         remember: memory.remember,
         list() {

@@ -1,5 +1,5 @@
 export { abortable } from "./abort.js";
-export { chargeBytes, chargedTo, takeTurn } from "./bytes.js";
+export { type Account, chargeBytes, chargedTo, takeTurn } from "./account.js";
 export { type Code, messageOf, MetricError, misconfigured } from "./errors.js";
 export { MAX_RESPONSE_BYTES, MAX_SERIES } from "./limits.js";
 export {

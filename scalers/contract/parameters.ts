@@ -26,7 +26,7 @@ export interface ParsedParameters {
 }
 
 // KEDA stopped reading this key, and charts still write it. It never changed what is measured.
-const RETIRED_KEY = "metricName";
+export const RETIRED_KEY = "metricName";
 
 export const sourcesOf = (parameter: Parameter): readonly Source[] => parameter.from ?? ["metadata"];
 

@@ -4,12 +4,14 @@ import { messageOf, misconfigured } from "./errors.js";
 import { ENV_SUFFIX, type ParameterSources, parseParameters } from "./parameters.js";
 import { describeProblem, type Problem, problem } from "./problem.js";
 import { refusal } from "./refusals.js";
-import type { PodIdentity, Prepared, Scaler, TriggerContext } from "./scaler.js";
+import type { PodIdentity, Prepared, Scaler, TriggerContext, WorkInProgress } from "./scaler.js";
 
 export interface TriggerInput extends ParameterSources {
   namespace: string;
   owner: string;
   podIdentity?: PodIdentity;
+  /** The default is true. */
+  wantsWorkInProgress?: boolean;
 }
 
 export interface Permissions {
@@ -26,7 +28,7 @@ export const podIdentityRefused = (namespace: string): Problem =>
   );
 
 export function contextFor(input: TriggerInput, permissions: Permissions): TriggerContext {
-  const { namespace, owner, series, podIdentity, env } = input;
+  const { namespace, owner, series, podIdentity, env, wantsWorkInProgress = true } = input;
   const metadata = Object.entries(input.metadata).flatMap(([key, value]): [string, string][] => {
     if (!key.endsWith(ENV_SUFFIX)) return [[key, value]];
     const variable = Object.hasOwn(env, value.trim()) ? env[value.trim()] : undefined;
@@ -37,6 +39,7 @@ export function contextFor(input: TriggerInput, permissions: Permissions): Trigg
     owner,
     series,
     podIdentity,
+    wantsWorkInProgress,
     metadata: Object.fromEntries(metadata),
     requirePodIdentity() {
       if (!permissions.podIdentity) throw refusal(podIdentityRefused(namespace));
@@ -46,6 +49,14 @@ export function contextFor(input: TriggerInput, permissions: Permissions): Trigg
     },
   };
 }
+
+export const workInProgressOf = (
+  scaler: Scaler,
+  values: Record<string, unknown>,
+  { wantsWorkInProgress = true }: Pick<TriggerInput, "wantsWorkInProgress">,
+): WorkInProgress =>
+  scaler.workInProgress?.(values, { wantsWorkInProgress }) ??
+  (scaler.omitsWorkInProgress?.(values) ? "omitted" : "unknown");
 
 /** For a scaler's tests. Throws FAILED_PRECONDITION with everything that is wrong. */
 export function prepareTrigger(

@@ -14,21 +14,30 @@ const SEVERITIES = {
   reference: "error",
   /** Another object already does this one's work. */
   conflict: "error",
+  /** In the cluster, it does not work right now. */
+  failing: "error",
   /** It cannot be judged from here. */
   unchecked: "warning",
   /** A setting is not read. */
   ignored: "warning",
   /** A valid setting probably does not do what its author meant. */
   trap: "warning",
+  /** A password is written where a Secret should hold it. */
+  secret: "warning",
+  /** The workload's manifest sets the count too, so each apply undoes the scaling. */
+  replicas: "warning",
   /** It runs only if the operator allows it with a flag. */
   permission: "warning",
   /** It runs, but not as in KEDA. */
   difference: "note",
   /** What a schedule will do. */
   schedule: "note",
+  /** What serves an HPA's metric. */
+  served: "note",
 } as const satisfies Record<string, Severity>;
 
 export type ProblemCode = keyof typeof SEVERITIES;
+export const PROBLEM_CODES = Object.keys(SEVERITIES);
 
 export interface Problem {
   code: ProblemCode;

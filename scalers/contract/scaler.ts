@@ -1,5 +1,7 @@
+import type { Resolver } from "node:dns/promises";
 import type { LookupFunction } from "node:net";
 import type { z } from "zod";
+import type { Account } from "./account.js";
 
 /**
  * Where a parameter may come from: the trigger's `metadata`, its TriggerAuthentication, or the workload's
@@ -41,6 +43,11 @@ export interface TriggerContext {
   owner: string;
   /** KEDA's kinds take one value. An ExternalMetric takes many labelled series. */
   series: "one" | "many";
+  /**
+   * Whether the value should include the items that workers have taken and not finished. It is false only in a
+   * ScaledJob whose strategy adds to its running Jobs. Follow it where the backend can tell and the manifest is silent.
+   */
+  wantsWorkInProgress: boolean;
   /** The metadata as written, except that each `<name>FromEnv` key holds its variable's value. */
   metadata: Readonly<Record<string, string>>;
   podIdentity?: PodIdentity;
@@ -60,6 +67,8 @@ export interface TriggerFacts<D extends Declaration = Declaration> {
   has: (parameter: string) => boolean;
   /** The provider that its TriggerAuthentication asks for. */
   podIdentity?: string;
+  /** As in `TriggerContext`. The default is true. */
+  wantsWorkInProgress?: boolean;
 }
 
 /** One way in which a scaler differs from KEDA's. Its page lists them all. */
@@ -84,6 +93,12 @@ export interface Caution<D extends Declaration = Declaration> extends Difference
 
 // Taken from a method, so that a scaler with its own parameters still counts as a Scaler.
 type CautionTexts<D extends Declaration> = { texts(values: Partial<Values<D>>): string[] }["texts"];
+
+/**
+ * Whether an item stays in the value while a worker has it. It is `unknown` where the value is not a count of
+ * items, or is whatever the user's own query makes it.
+ */
+export type WorkInProgress = "included" | "omitted" | "unknown";
 
 export interface Example {
   /** What it reads: a server (the default), the cluster through `list`, or nothing. */
@@ -112,6 +127,14 @@ export interface Sample {
   labels?: Readonly<Record<string, string>>;
   /** Compared with the activation parameter in place of `value`. */
   activity?: number;
+  /** The backend's own count of finished items, where it keeps one. It only grows, unless the backend resets it. */
+  completed?: number;
+  /** Where `value` has had to include the work in progress that it should omit: how many items surely wait. */
+  surelyWaiting?: number;
+  /** For a target wait: the unfinished items, if `value` is capped or is only a part of them. */
+  backlog?: number;
+  /** For a target wait: the `most` consumers that can work at once, and a number that their count must divide. */
+  consumers?: { most: number; divides?: number };
   /** Only from a scaler with `backendNamesMetrics`. */
   metric?: { name: string; target: number };
 }
@@ -120,6 +143,13 @@ export interface Measurement {
   samples: readonly Sample[];
   /** The backend had no value, and the definition asked for 0 in that case. */
   noData?: boolean;
+  /** Why that 0 may be false. It then stands only while the workload sleeps, and otherwise this is the error. */
+  doubt?: string;
+  /**
+   * The true value may be higher, so this one may scale out and wake, never in. `true` means that not everything
+   * could be counted. A text names another cause, such as a stale replica, and is shown in status.
+   */
+  lowerBound?: boolean | string;
 }
 
 export interface Log {
@@ -129,14 +159,18 @@ export interface Log {
   error(fields: object, message: string): void;
 }
 
+export type DnsRecords = Pick<Resolver, "resolveSrv" | "resolveTxt">;
+
 export interface ConnectContext {
   log: Log;
   /** Resolve names with this: it refuses the addresses that `requireHost` would. */
   lookup: LookupFunction;
+  /** Asks the same name servers as `lookup` for other records, by their full name. */
+  records: DnsRecords;
   /** Fires if `connect` has not settled by its deadline, or is no longer needed. Never after it has settled. */
   signal: AbortSignal;
   timeoutMs: number;
-  /** For a client that logs in during a read. The host then does not take a slow login for a slow query. */
+  /** Returns its argument. A login needs no special care. */
   whileLoggingIn?: <T>(login: Promise<T>) => Promise<T>;
 }
 
@@ -147,14 +181,16 @@ export interface ListRequest {
   fieldSelector?: string;
 }
 
-export interface ReadContext {
-  /**
-   * Fires at the deadline. The read must then reject and release what it holds. Pass this very signal to the
-   * kit's clients or to `chargeBytes`: it tells whose memory an answer takes.
-   */
+/** What each request of a read needs. A `ReadContext` is one. */
+export interface Reader {
+  /** Fires at the deadline. The read must then reject and release what it holds. */
   signal: AbortSignal;
+  account: Account;
+}
+
+export interface ReadContext extends Reader {
   timeoutMs: number;
-  now(): number;
+  now(this: void): number;
   /** Lists objects in the definition's own namespace. Fails where there is no cluster. */
   list(request: ListRequest): AsyncIterable<unknown>;
   /**
@@ -193,6 +229,8 @@ export interface Scaler<
   backendNamesMetrics?: boolean;
   /** The most reads in flight per client. The default is 1,024; the limit in force starts at 64 and follows demand. */
   concurrency?: number;
+  /** How long a read may take when the trigger sets no timeout, for a backend that needs longer than most. */
+  defaultTimeoutMs?: number;
   /** The shortest time between two reads of one query, for a backend that charges for calls or rations them. */
   minIntervalMs?: number;
 
@@ -206,7 +244,14 @@ export interface Scaler<
   /** A list, or a function that returns the texts of the warnings that apply. */
   cautions?: NoInfer<readonly Caution<D>[] | CautionTexts<D>>;
   differences?: NoInfer<readonly Difference<D>[]>;
-  /** Whether an item leaves the value as soon as a worker takes it. A ScaledJob must then count differently. */
+  /** A ScaledJob and a target wait count by this. The default is `unknown`. It may be called without credentials. */
+  workInProgress?(
+    values: Partial<Values<D>>,
+    trigger: Pick<TriggerContext, "wantsWorkInProgress">,
+  ): WorkInProgress;
+  /** Whether its samples have `completed`, so that a target wait needs no other counter. It may be called without credentials. */
+  countsFinished?(values: Partial<Values<D>>): boolean;
+  /** A shorter form of `workInProgress`: true is `omitted`. */
   omitsWorkInProgress?(values: Partial<Values<D>>): boolean;
   /** KEDA's parameters that this scaler lacks, each with what to do instead. A trigger that sets one is refused. */
   unsupported?: Readonly<Record<string, string>>;

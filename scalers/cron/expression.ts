@@ -41,6 +41,7 @@ function expandTerm(term: string, field: Field): number[] | undefined {
 }
 
 function expandField(text: string, field: Field): number[] | "*" | undefined {
+  if (text === "*") return text;
   const terms = text.split(",");
   const expanded = terms.map((term) => expandTerm(term, field));
   if (!expanded.every((values) => values !== undefined)) return undefined;

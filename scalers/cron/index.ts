@@ -2,13 +2,13 @@ import {
   defineScaler,
   integer,
   invalidParameter,
-  misconfigured,
   parsed,
   text,
   type TriggerFacts,
 } from "../contract/index.js";
 import { MAX_LENGTH, parseExpression, runsEveryDay, runsEveryHour } from "./expression.js";
-import { WallClock } from "./wall-clock.js";
+import { nextFiring } from "./firing.js";
+import { isZone, WallClock } from "./wall-clock.js";
 
 const NAME_SPELLINGS: Record<string, string> = { " ": "", "*": "x", "/": "Sl", "?": "Qm", ",": "Cm" };
 
@@ -23,19 +23,17 @@ const expression = parsed(
   },
 );
 
-function changesClocks(timeZone: string | undefined): boolean {
-  try {
-    const clock = new Intl.DateTimeFormat("en", { timeZone, timeStyle: "short" });
-    const year = new Date().getUTCFullYear();
-    return clock.format(Date.UTC(year, 0)) !== clock.format(Date.UTC(year, 6));
-  } catch {
-    // `prepare` reports an unknown zone.
-    return false;
-  }
+function changesClocks(timeZone = ""): boolean {
+  if (!isZone(timeZone)) return false;
+  const clock = new WallClock(timeZone);
+  const year = new Date().getUTCFullYear();
+  const [winter, summer] = [Date.UTC(year, 0), Date.UTC(year, 6)];
+  return clock.reading(summer) - clock.reading(winter) !== summer - winter;
 }
 
 export const cron = defineScaler({
   type: "cron",
+  workInProgress: () => "unknown",
   parameters: {
     timezone: { schema: text(), doc: "An IANA zone, such as `Europe/Berlin`." },
     start: { schema: expression, doc: "When the window opens." },
@@ -85,35 +83,21 @@ export const cron = defineScaler({
     if (desiredReplicas < 1) throw invalidParameter("desiredReplicas", "desiredReplicas must be at least 1");
     if (start.expanded === end.expanded)
       throw invalidParameter(["end", "start"], "start and end must name different times");
-    try {
-      new WallClock(timezone);
-    } catch {
+    if (!isZone(timezone))
       throw invalidParameter(
         "timezone",
         `timezone must be an IANA zone such as Europe/Berlin, not "${timezone}"`,
       );
-    }
     return { endpoint: { timezone, start: start.expanded, end: end.expanded }, query: { desiredReplicas } };
   },
 
-  async connect({ timezone, start, end }) {
-    const { Cron } = await import("croner");
+  connect({ timezone, start, end }) {
     const clock = new WallClock(timezone);
-    // The schedules run on clock readings, where no hour is missing, so a change of offset skips no start or end.
-    const nextOf = (pattern: string): ((reading: number) => number) => {
-      const schedule = new Cron(pattern, { utcOffset: 0 });
-      return (reading) => {
-        const next = schedule.nextRun(new Date(reading));
-        if (next === null) throw misconfigured("start or end never comes");
-        return next.getTime();
-      };
-    };
-    const [nextStart, nextEnd] = [nextOf(start), nextOf(end)];
     const hourly = runsEveryHour(start) && runsEveryHour(end);
     return {
       isOpen(now: number): boolean {
         const reading = hourly ? clock.reading(now) : clock.furthestReading(now);
-        return nextEnd(reading) <= nextStart(reading);
+        return nextFiring(end, reading) <= nextFiring(start, reading);
       },
     };
   },

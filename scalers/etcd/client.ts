@@ -3,13 +3,14 @@ import type { LookupFunction } from "node:net";
 import { type ListenContext, MetricError, type ReadContext } from "../contract/index.js";
 import { type GrpcCall, GrpcClient, type GrpcServer } from "../kit/net/grpc.js";
 import { grpcMethod } from "../kit/net/protobuf.js";
+import { isRefusal } from "../kit/net/redialer.js";
 
 export interface Endpoint {
   members: GrpcServer[];
   login?: { name: string; password: string };
 }
 
-type Call = Pick<GrpcCall, "signal" | "deadline">;
+type Call = Pick<GrpcCall, "signal" | "account" | "deadline">;
 
 const range = grpcMethod<{ key: Buffer }, { pairs: { value: Buffer }[] }>(
   "/etcdserverpb.KV/Range",
@@ -35,9 +36,6 @@ const remedies = {
 };
 const WATCH_START_MS = 10_000;
 
-const isRefusal = (error: unknown): boolean =>
-  error instanceof MetricError && error.code === "FAILED_PRECONDITION";
-
 export class EtcdClient {
   /** The one that answered last comes first. */
   #members: GrpcClient[];
@@ -51,7 +49,10 @@ export class EtcdClient {
     this.#members = endpoint.members.map((member) => new GrpcClient(member, "etcd", lookup));
   }
 
-  async get(key: string, context: Pick<ReadContext, "signal" | "timeoutMs">): Promise<string | undefined> {
+  async get(
+    key: string,
+    context: Omit<Call, "deadline"> & Pick<ReadContext, "timeoutMs">,
+  ): Promise<string | undefined> {
     const end = Date.now() + context.timeoutMs;
     let failure: unknown;
     for (const [index, member] of this.#members.entries()) {
@@ -60,6 +61,7 @@ export class EtcdClient {
       try {
         const value = await this.#getFrom(member, key, {
           signal: context.signal,
+          account: context.account,
           deadline: Date.now() + share,
         });
         this.#members = [member, ...this.#members.filter((other) => other !== member)];

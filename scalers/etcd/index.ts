@@ -1,11 +1,11 @@
 import { splitList } from "../contract/values.js";
 import {
   type Address,
-  brokerTls,
-  brokerTlsCautions,
   brokerTlsParameters,
+  chooseTls,
   decimal,
   defineScaler,
+  impliedTlsDifference,
   misconfigured,
   missingParameter,
   parseAddress,
@@ -61,10 +61,9 @@ export const etcd = defineScaler({
     timeout: timeoutParameter,
   },
   metricName: ({ watchKey }) => watchKey && `etcd-${watchKey}`,
-  cautions: brokerTlsCautions(
-    ({ has, metadata }) => !has("tls") && !metadata.endpoints?.includes("https://"),
-  ),
+  workInProgress: () => "unknown",
   differences: [
+    impliedTlsDifference,
     {
       text: "a change to the key starts a poll, which reads it again, where KEDA acts on the event's own value",
     },
@@ -88,7 +87,7 @@ export const etcd = defineScaler({
       trigger.requireHost(address.host);
       return {
         ...address,
-        tls: https || values.tls === "enable" ? brokerTls({ ...values, unsafeSsl: false }) : undefined,
+        tls: chooseTls(values, https ? { parameter: "endpoints", on: true } : undefined),
       };
     });
     const silenceMs = 2_000 * Math.min(values.watchProgressNotifyInterval, LONGEST_INTERVAL_SECONDS);

@@ -6,6 +6,7 @@ import { descriptor, type Replies, type Requests, SERVICE } from "./protocol.js"
 
 type Methods = { [Name in keyof Requests]: GrpcMethod<Requests[Name], Replies[Name]> } & {
   StreamIsActive: GrpcMethod<Requests["IsActive"], Replies["IsActive"]>;
+  StreamMetricSpec: GrpcMethod<Requests["GetMetricSpec"], Replies["GetMetricSpec"]>;
 };
 
 export interface ExternalScaler {
@@ -16,6 +17,6 @@ export interface ExternalScaler {
 const methods = fromJSON(descriptor(), { longs: Number, defaults: true })[SERVICE] as unknown as Methods;
 
 export const connectExternal = (server: GrpcServer, lookup: LookupFunction): ExternalScaler => ({
-  client: new GrpcClient(server, "the external scaler", lookup),
+  client: new GrpcClient(server, "the external scaler", lookup, "enableTLS"),
   methods,
 });

@@ -1,12 +1,12 @@
 // Scalers in any language, through KEDA's gRPC protocol.
 import {
+  abortable,
   defineScaler,
   flag,
   type Measurement,
   MetricError,
   misconfigured,
   missingParameter,
-  unsupportedParameter,
   parsed,
   type ReadContext,
   type Sample,
@@ -29,9 +29,9 @@ const preferFloat = (float: number, whole: number): number => (float <= 0 ? whol
 async function read(
   { client, methods }: ExternalScaler,
   object: ScaledObjectRef,
-  { signal, timeoutMs }: ReadContext,
+  { signal, account, timeoutMs }: ReadContext,
 ): Promise<Measurement> {
-  const limits = { signal, deadline: Date.now() + timeoutMs };
+  const limits = { signal, account, deadline: Date.now() + timeoutMs };
   const { metricSpecs } = await client.call(methods.GetMetricSpec, object, limits);
   const names = new Set(metricSpecs.map(({ metricName }) => metricName));
   if (names.size === 0 || names.size < metricSpecs.length || names.has("")) {
@@ -98,6 +98,7 @@ export const external = defineScaler({
   },
   passesMetadataOn: true,
   backendNamesMetrics: true,
+  workInProgress: () => "unknown",
   differences: [
     deadlineDifference,
     { text: "no value or NaN from GetMetrics is an error, where KEDA reports nothing or 0" },
@@ -117,13 +118,6 @@ export const external = defineScaler({
     trigger,
   ) {
     trigger.requireHost(scalerAddress.host);
-    // Ignoring it would send in the clear what its author meant to protect.
-    if (trigger.metadata.tlsCertFile) {
-      throw unsupportedParameter(
-        "tlsCertFile",
-        'tlsCertFile is not supported; use the TriggerAuthentication parameter "caCert"',
-      );
-    }
     if ((cert === undefined) !== (key === undefined)) {
       throw missingParameter(
         ["tlsClientCert", "tlsClientKey"],
@@ -151,6 +145,23 @@ export const external = defineScaler({
 export const externalPush: typeof external = {
   ...external,
   type: "external-push",
+  prepare(values, trigger) {
+    const prepared = external.prepare(values, trigger);
+    return { ...prepared, channel: JSON.stringify(prepared.query) };
+  },
+  // Every read asks for the targets, and the protocol has GetMetricSpec agree with the stream, so a read is enough.
+  async listen({ client, methods }, channel, context) {
+    const { signal } = context;
+    try {
+      await client.stream(methods.StreamMetricSpec, JSON.parse(channel) as ScaledObjectRef, signal, () =>
+        context.onChange(),
+      );
+    } catch (error) {
+      if ((error as Error).cause !== "UNIMPLEMENTED") throw error;
+      // The call is optional, and the host would try it again as soon as this settled.
+      await abortable(new Promise(() => {}), signal);
+    }
+  },
   subscribe: ({ client, methods }, object, context) =>
     client.stream(
       methods.StreamIsActive,

@@ -48,6 +48,7 @@ export function descriptor(): object {
         IsActive: method("ScaledObjectRef", "IsActiveResponse"),
         StreamIsActive: method("ScaledObjectRef", "IsActiveResponse", true),
         GetMetricSpec: method("ScaledObjectRef", "GetMetricSpecResponse"),
+        StreamMetricSpec: method("ScaledObjectRef", "GetMetricSpecResponse", true),
         GetMetrics: method("GetMetricsRequest", "GetMetricsResponse"),
       },
     },

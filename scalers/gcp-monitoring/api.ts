@@ -1,6 +1,7 @@
 // Google Cloud Monitoring, which both gcp-stackdriver and gcp-pubsub read.
 import { generateKeyPairSync } from "node:crypto";
 import type { GcpIdentity } from "../kit/gcp/identity.js";
+import { byPageToken } from "../kit/gcp/paging.js";
 import { googleApi, MONITORING_READ_SCOPE } from "../kit/gcp/tokens.js";
 import {
   decimal,
@@ -10,18 +11,25 @@ import {
   type Measurement,
   MetricError,
   misconfigured,
+  parsed,
   requireSeriesCount,
   type Sample,
   toMetricValue,
   urlPath,
   z,
 } from "../kit/index.js";
+import { despiteLateSamples, PUBLISHING_DELAY_MS } from "../kit/late-points.js";
 
 /** Google samples most metrics once a minute, and charges for reading them. */
 export const MIN_INTERVAL_MS = 30_000;
 
+/** A sample can take two minutes to appear, so the newest point is often three minutes old. */
+export const WINDOW_MINUTES = 5;
+
 /** It goes into a filter, where a quote would end it. */
 export const isProjectId = (id: string): boolean => /^[a-z\d][\w.:-]*$/i.test(id);
+
+export const projectId = parsed("a project's ID", (id) => (isProjectId(id) ? id : undefined));
 
 export const valueIfNullParameter = {
   schema: decimal().optional(),
@@ -31,6 +39,7 @@ export const valueIfNullParameter = {
 export const monitoringServer = (identity: GcpIdentity): HttpServer => ({
   url: googleApi("monitoring"),
   signing: { gcp: { identity, scope: MONITORING_READ_SCOPE } },
+  rationed: true,
 });
 
 const remedies = {
@@ -43,13 +52,18 @@ const remedies = {
 const optionalList = <T>(item: z.ZodType<T>): z.ZodType<T[]> => listOf(item).default([]);
 const numeric = z.union([z.number(), z.string()]).optional();
 const typedValue = z.object({ int64Value: numeric, doubleValue: numeric });
+const interval = z.object({ endTime: z.coerce.date().transform(Number) }).optional();
 const labelled = z
   .object({ type: z.string().optional(), labels: z.record(z.string(), z.string()).optional() })
   .optional();
 
 const listed = z.object({
   timeSeries: optionalList(
-    z.object({ metric: labelled, resource: labelled, points: optionalList(z.object({ value: typedValue })) }),
+    z.object({
+      metric: labelled,
+      resource: labelled,
+      points: optionalList(z.object({ value: typedValue, interval })),
+    }),
   ),
   nextPageToken: z.string().optional(),
   executionErrors: optionalList(z.unknown()),
@@ -57,7 +71,7 @@ const listed = z.object({
 });
 const queried = z.object({
   timeSeriesData: optionalList(
-    z.object({ pointData: optionalList(z.object({ values: listOf(typedValue) })) }),
+    z.object({ pointData: optionalList(z.object({ values: listOf(typedValue), timeInterval: interval })) }),
   ),
   nextPageToken: z.string().optional(),
   partialErrors: optionalList(z.unknown()),
@@ -81,13 +95,15 @@ export interface SeriesSearch {
   windowMs: number;
   /** URL parameters. */
   aggregation?: Record<string, string>;
+  /** Its points are sums or counts, which are too low until all their samples are published. */
+  addsUp?: boolean;
 }
 
 /** The latest point of each series in the project. Points come newest first. */
 export async function latestPoints(
   api: HttpApi,
   project: string,
-  { filter, windowMs, aggregation }: SeriesSearch,
+  { filter, windowMs, aggregation, addsUp }: SeriesSearch,
   now: number,
 ): Promise<Sample[]> {
   const search = {
@@ -97,23 +113,23 @@ export async function latestPoints(
     "interval.endTime": new Date(now).toISOString(),
     ...aggregation,
   };
+  const completeUntil = addsUp ? now - PUBLISHING_DELAY_MS : Infinity;
   const samples = new Map<string, Sample>();
-  for await (const page of api.pages(
-    listed,
-    { path: urlPath`/v3/projects/${project}/timeSeries`, search, remedies },
-    { next: ({ nextPageToken: pageToken }) => (pageToken ? { search: { pageToken } } : undefined) },
-  )) {
+  const request = { path: urlPath`/v3/projects/${project}/timeSeries`, search, remedies };
+  for await (const page of api.pages(listed, request, byPageToken)) {
     requireWhole(page.executionErrors, page.unreachable);
     for (const { metric, resource, points } of page.timeSeries) {
       // A series' older points may follow on the next page.
       const key = JSON.stringify(
         [metric, resource].map((part) => [part?.type, Object.entries(part?.labels ?? {}).sort()]),
       );
-      if (points[0] && !samples.has(key))
-        samples.set(key, {
-          value: numberIn(points[0].value),
-          labels: { ...resource?.labels, ...metric?.labels },
-        });
+      if (samples.has(key)) continue;
+      const read = points
+        .slice(0, addsUp ? undefined : 1)
+        .map((each) => ({ value: numberIn(each.value), endedAt: each.interval?.endTime }));
+      const value = despiteLateSamples(read, completeUntil);
+      if (value !== undefined)
+        samples.set(key, { value, labels: { ...resource?.labels, ...metric?.labels } });
     }
     requireSeriesCount(samples.size, "narrow the filter");
   }
@@ -121,17 +137,25 @@ export async function latestPoints(
 }
 
 /** The latest point of a query in Monitoring Query Language that yields at most one series. */
-export async function latestOfQuery(api: HttpApi, project: string, query: string): Promise<Sample[]> {
-  let latest: z.output<typeof typedValue> | undefined;
+export async function latestOfQuery(
+  api: HttpApi,
+  project: string,
+  query: string,
+  completeUntil: number,
+): Promise<Sample[]> {
+  let latest: number | undefined;
   for await (const page of api.pages(
     queried,
     { path: urlPath`/v3/projects/${project}/timeSeries:query`, json: { query }, remedies },
     { next: ({ nextPageToken: pageToken }) => (pageToken ? { json: { query, pageToken } } : undefined) },
   )) {
     requireWhole(page.partialErrors);
-    latest ??= page.timeSeriesData[0]?.pointData[0]?.values[0];
+    const points = (page.timeSeriesData[0]?.pointData ?? []).flatMap(({ values: [value], timeInterval }) =>
+      value ? { value: numberIn(value), endedAt: timeInterval?.endTime } : [],
+    );
+    latest ??= despiteLateSamples(points, completeUntil);
   }
-  return latest ? [{ value: numberIn(latest) }] : [];
+  return latest === undefined ? [] : [{ value: latest }];
 }
 
 export function orIfNull(samples: Sample[], valueIfNull: number | undefined, remedy: string): Measurement {

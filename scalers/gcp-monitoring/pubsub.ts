@@ -1,6 +1,7 @@
 import { gcpIdentityParameters, requireGcpIdentity } from "../kit/gcp/identity.js";
 import { gcpProject } from "../kit/gcp/tokens.js";
 import {
+  aggregate,
   conflictingParameters,
   decimal,
   defineHttpScaler,
@@ -8,8 +9,10 @@ import {
   invalidParameter,
   missingParameter,
   parsed,
+  SLOW_API_TIMEOUT_MS,
   text,
 } from "../kit/index.js";
+import { PUBLISHING_DELAY_MS } from "../kit/late-points.js";
 import {
   exampleLogin,
   isProjectId,
@@ -19,15 +22,36 @@ import {
   monitoringServer,
   orIfNull,
   valueIfNullParameter,
+  WINDOW_MINUTES,
 } from "./api.js";
 
 const FUNCTIONS = ["mean", "median", "variance", "stddev", "sum", "count"];
 
-/** As a call in Monitoring Query Language. */
-function parseAggregation(name: string): string | undefined {
-  if (FUNCTIONS.includes(name)) return `${name}(value)`;
-  const percent = Number(/^percentile(\d+)$/.exec(name)?.[1]);
-  return percent <= 100 ? `percentile(value, ${percent})` : undefined;
+/** The metrics that are a level. Pub/Sub's others count or measure events. */
+const GAUGE = /\/(num|oldest|open)_\w+$|_(bytes|score|state)(_by_\w+)?$/;
+
+const percentOf = (name: string): number =>
+  name === "median" ? 50 : Number(/^percentile(\d+)$/.exec(name)?.[1]);
+
+const parseAggregation = (name: string): string | undefined =>
+  FUNCTIONS.includes(name) || percentOf(name) <= 100 ? name : undefined;
+
+/** Combines the latest value of each of a gauge's series. `values` is not empty. */
+function combine(name: string, values: number[]): number {
+  const mean = aggregate("avg", values);
+  const variance = aggregate(
+    "avg",
+    values.map((value) => (value - mean) ** 2),
+  );
+  const rank = Math.max(Math.ceil((percentOf(name) / 100) * values.length) - 1, 0);
+  const named = {
+    mean,
+    variance,
+    stddev: Math.sqrt(variance),
+    sum: aggregate("sum", values),
+    count: values.length,
+  };
+  return values.toSorted((a, b) => a - b)[rank] ?? named[name as keyof typeof named];
 }
 
 /** `OldestUnackedMessageAge` is the metric `oldest_unacked_message_age`. */
@@ -76,16 +100,20 @@ export const gcpPubSub = defineHttpScaler({
         `one of ${FUNCTIONS.join(", ")}, or percentile0 to percentile100`,
         parseAggregation,
       ).optional(),
-      doc: "Combines three minutes of a distribution or counter.",
+      doc: "Combines a gauge's series, or three minutes of a distribution or counter.",
     },
     timeHorizon: {
       schema: duration().optional(),
-      doc: "How far back to look for a point: 2m, or 5m with `aggregation`.",
+      doc: `How far back to look for a point: ${WINDOW_MINUTES}m unless set.`,
     },
     valueIfNull: valueIfNullParameter,
     ...gcpIdentityParameters,
   },
   unsupported: { subscriptionSize: "set value, as KEDA 2.20 also requires" },
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
+  // A message counts until it is acknowledged.
+  workInProgress: ({ mode = "SubscriptionSize" }) =>
+    /^(SubscriptionSize|NumUndeliveredMessages)$/.test(mode) ? "included" : "unknown",
   minIntervalMs: MIN_INTERVAL_MS,
   metricName({ subscriptionName, topicName }) {
     const name = subscriptionName ?? topicName;
@@ -95,6 +123,16 @@ export const gcpPubSub = defineHttpScaler({
     {
       text: "a mode with several series is an error in KEDA's kinds, where KEDA takes the first",
       remedy: "set aggregation, or use gcp-stackdriver with a reducer",
+    },
+    {
+      text: "a gauge with aggregation reads as its level, where KEDA reads its change over three minutes",
+      parameter: "aggregation",
+      when: ({ has }) => has("aggregation"),
+    },
+    {
+      text: "timeHorizon is 5m unless set, where KEDA's 2m often holds no point yet",
+      parameter: "timeHorizon",
+      when: ({ has }) => !has("timeHorizon") && !has("aggregation"),
     },
     { text: "an answer that Google marks as incomplete is an error" },
   ],
@@ -115,7 +153,7 @@ export const gcpPubSub = defineHttpScaler({
     const kind = subscriptionName ? "subscription" : "topic";
     const identity = requireGcpIdentity(values, trigger);
     const metric = `pubsub.googleapis.com/${kind}/${metricOf(values.mode)}`;
-    const windowMs = timeHorizon || (aggregation ? 5 : 2) * 60_000;
+    const windowMs = timeHorizon || WINDOW_MINUTES * 60_000;
     const { project = identity.key?.project, id } = parseResource(`${kind}Name`, name);
     if (identity.key && !(project && isProjectId(project)))
       throw invalidParameter(
@@ -132,12 +170,13 @@ export const gcpPubSub = defineHttpScaler({
     const known = context.remember("project", () => ({ project: query.project }));
     const project = (known.project ??= await gcpProject({}, context.signal));
     const remedy = `check ${kind}Name and mode, lengthen timeHorizon`;
-    if (!aggregation) {
+    if (!aggregation || GAUGE.test(metric)) {
       const filter = `metric.type="${metric}" AND resource.labels.${kind}_id="${id}"`;
-      return orIfNull(
-        await latestPoints(api, project, { filter, windowMs }, context.now()),
-        valueIfNull,
-        remedy,
+      const samples = await latestPoints(api, project, { filter, windowMs }, context.now());
+      if (!aggregation || samples.length === 0) return orIfNull(samples, valueIfNull, remedy);
+      return combine(
+        aggregation,
+        samples.map(({ value }) => value),
       );
     }
     // Google has deprecated this language, but its list call has no variance and only four percentiles.
@@ -148,8 +187,11 @@ export const gcpPubSub = defineHttpScaler({
       `within ${Math.ceil(windowMs / 1000)}s`,
       "align delta(3m)",
       "every 3m",
-      `group_by [], ${aggregation}`,
+      `group_by [], ${FUNCTIONS.includes(aggregation) ? `${aggregation}(value)` : `percentile(value, ${percentOf(aggregation)})`}`,
     ];
-    return orIfNull(await latestOfQuery(api, project, steps.join(" | ")), valueIfNull, remedy);
+    const completeUntil = ["sum", "count"].includes(aggregation)
+      ? context.now() - PUBLISHING_DELAY_MS
+      : Infinity;
+    return orIfNull(await latestOfQuery(api, project, steps.join(" | "), completeUntil), valueIfNull, remedy);
   },
 });

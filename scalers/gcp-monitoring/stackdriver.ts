@@ -5,17 +5,19 @@ import {
   integer,
   invalidParameter,
   parsed,
+  SLOW_API_TIMEOUT_MS,
   text,
   type TextSchema,
 } from "../kit/index.js";
 import {
   exampleLogin,
-  isProjectId,
   latestPoints,
   MIN_INTERVAL_MS,
   monitoringServer,
   orIfNull,
+  projectId,
   valueIfNullParameter,
+  WINDOW_MINUTES,
 } from "./api.js";
 
 const REDUCERS = [
@@ -31,10 +33,7 @@ export const gcpStackdriver = defineHttpScaler({
   type: "gcp-stackdriver",
   service: "Cloud Monitoring",
   parameters: {
-    projectId: {
-      schema: parsed("a project's ID", (id) => (isProjectId(id) ? id : undefined)),
-      doc: "The project.",
-    },
+    projectId: { schema: projectId, doc: "The project." },
     filter: { schema: text(), doc: "A monitoring filter that names one metric type." },
     targetValue: { schema: decimal().default(5), role: "target", doc: "The target value." },
     activationTargetValue: {
@@ -43,7 +42,10 @@ export const gcpStackdriver = defineHttpScaler({
       doc: "Active above this value.",
     },
     valueIfNull: valueIfNullParameter,
-    filterDuration: { schema: integer().default(2), doc: "How many minutes back to look for a point." },
+    filterDuration: {
+      schema: integer().default(WINDOW_MINUTES),
+      doc: "How many minutes back to look for a point.",
+    },
     alignmentPeriodSeconds: { schema: integer().optional(), doc: "The period to align to, at least 60." },
     alignmentAligner: {
       schema: inAnyCase(ALIGNERS).default("none"),
@@ -55,6 +57,8 @@ export const gcpStackdriver = defineHttpScaler({
     },
     ...gcpIdentityParameters,
   },
+  workInProgress: () => "unknown",
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
   minIntervalMs: MIN_INTERVAL_MS,
   metricName: ({ projectId }) => projectId && `gcp-stackdriver-${projectId}`,
   cautions: [
@@ -73,6 +77,11 @@ export const gcpStackdriver = defineHttpScaler({
       parameter: "filter",
       when: ({ has }) => !has("alignmentReducer"),
     },
+    {
+      text: "filterDuration is 5 unless set, where KEDA's 2 often holds no point yet",
+      parameter: "filterDuration",
+      when: ({ has }) => !has("filterDuration"),
+    },
     { text: "an answer that Google marks as incomplete is an error" },
   ],
   examples: ({ port, secret }) => [
@@ -88,13 +97,16 @@ export const gcpStackdriver = defineHttpScaler({
       "aggregation.perSeriesAligner": `ALIGN_${values.alignmentAligner.toUpperCase()}`,
       "aggregation.crossSeriesReducer": `REDUCE_${values.alignmentReducer.toUpperCase()}`,
     };
-    const windowMs = (filterDuration > 0 ? filterDuration : 2) * 60_000;
+    const addsUp = [values.alignmentAligner, values.alignmentReducer].some((name) =>
+      /^(sum|count|delta|rate)/.test(name),
+    );
+    const windowMs = (filterDuration > 0 ? filterDuration : WINDOW_MINUTES) * 60_000;
     return {
       server: monitoringServer(requireGcpIdentity(values, trigger)),
       query: {
         projectId,
         valueIfNull,
-        search: { filter, windowMs, aggregation: period ? aggregation : undefined },
+        search: { filter, windowMs, ...(period && { aggregation, addsUp }) },
       },
     };
   },

@@ -1,7 +1,7 @@
+import { strategyDifference } from "../contract/cautions.js";
 import { urlOf } from "../kit/http/request.js";
 import {
   defineHttpScaler,
-  duration,
   flag,
   header,
   httpUrl,
@@ -9,12 +9,14 @@ import {
   list,
   missingParameter,
   oneOf,
+  SLOW_API_TIMEOUT_MS,
   text,
   urlPath,
   type Values,
 } from "../kit/index.js";
 import { type App, appSigner } from "./app.js";
-import { type Job, unfinishedJobs } from "./jobs.js";
+import { countJobs } from "./count.js";
+import type { Job } from "./lists.js";
 
 const DEFAULT_LABELS = ["self-hosted", "linux", "x64"];
 const HEADERS = { accept: "application/vnd.github+json", "x-github-api-version": "2022-11-28" };
@@ -48,7 +50,7 @@ const parameters = {
     schema: integer().default(1),
     from,
     role: "target",
-    doc: "Jobs per runner. The trigger is active from this count on.",
+    doc: "Jobs per runner.",
   },
   enableEtags: { schema: flag().default(true), from, doc: "Ask only whether each answer has changed." },
   personalAccessToken: {
@@ -60,10 +62,6 @@ const parameters = {
   applicationID: { schema: integer().optional(), from, doc: "A GitHub App. It wins over a token." },
   installationID: { schema: integer().optional(), from, doc: "That App's installation." },
   appKey: { schema: text().optional(), from: ["auth"], secret: true, doc: "That App's PEM private key." },
-  timeout: {
-    schema: duration().default(30_000),
-    doc: "How long all the calls of one read may take, and never more than 50s. A bare number is milliseconds.",
-  },
 } as const;
 
 function appOf({
@@ -88,20 +86,32 @@ export const githubRunner = defineHttpScaler({
   service: "GitHub",
   parameters,
   minIntervalMs: 10_000,
+  defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
+  workInProgress: (_values, { wantsWorkInProgress }) => (wantsWorkInProgress ? "included" : "omitted"),
   metricName: ({ owner }) => owner && `github-runner-${owner}`,
   cautions: [
     {
-      text: "without repos, each read makes two calls for every repository of the owner",
+      text: "without repos, each read makes four calls for every repository of the owner",
       remedy: "list the repositories that use these runners in repos",
       severity: "note",
       when: ({ has }) => !has("repos"),
     },
   ],
   differences: [
+    strategyDifference(),
+    {
+      text: "one job starts a runner, where in KEDA jobs wait until there are targetWorkflowQueueLength of them",
+      parameter: "targetWorkflowQueueLength",
+      when: ({ values }) => (values.targetWorkflowQueueLength ?? 1) > 1,
+    },
     {
       text: "a rate limit is an error, where KEDA repeats its last count and may start runners for finished jobs",
     },
     { text: "a repository in repos that is not found is an error, where KEDA reads it as 0" },
+    {
+      text: "a queued job counts while its run waits for an approval or a concurrency group, where KEDA misses it",
+    },
+    { text: "a user's private repositories are read without repos, where KEDA lists only the public ones" },
     { text: "every page of runs and jobs is read, where KEDA stops at 100" },
     { text: "enableEtags is true unless set, where in KEDA it is false" },
   ],
@@ -112,23 +122,24 @@ export const githubRunner = defineHttpScaler({
     },
   ],
 
-  prepare(values) {
+  prepare(values, { wantsWorkInProgress }) {
+    const identity = appOf(values);
     const { owner, repos, labels = [], personalAccessToken } = values;
     const query = {
       search: {
         owner,
         isUser: values.runnerScope === "repo",
+        isApp: identity !== undefined,
         repos: repos?.length ? repos : undefined,
         conditional: values.enableEtags,
       },
       labels: [...labels, ...(values.noDefaultLabels ? [] : DEFAULT_LABELS)].map((label) =>
         label.toLowerCase(),
       ),
+      statuses: wantsWorkInProgress ? ["queued", "in_progress"] : ["queued"],
       takesUnlabeled: !values.matchUnlabeledJobsWithUnlabeledRunners || labels.length === 0,
-      activeFrom: values.targetWorkflowQueueLength,
     };
     const server = { url: values.githubApiURL, headers: HEADERS, rationed: true };
-    const identity = appOf(values);
     if (identity) return { server, identity, query };
     if (personalAccessToken === undefined) {
       throw missingParameter(
@@ -141,12 +152,11 @@ export const githubRunner = defineHttpScaler({
   },
   signer: appSigner,
 
-  async read(api, { search, labels, takesUnlabeled, activeFrom }) {
+  read(api, { search, labels, statuses, takesUnlabeled }, context) {
     const fits = (job: Job): boolean =>
       job.labels.length === 0
         ? takesUnlabeled
         : job.labels.every((label) => labels.includes(label.toLowerCase()));
-    const value = (await unfinishedJobs(api, search)).filter(fits).length;
-    return { samples: [{ value, activity: value >= activeFrom ? value : 0 }] };
+    return countJobs(api, search, (job) => statuses.includes(job.status ?? "") && fits(job), context);
   },
 });

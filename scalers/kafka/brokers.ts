@@ -2,6 +2,7 @@
 import type { LookupFunction } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import {
+  type Account,
   type Address,
   BoundedSocket,
   connectionError,
@@ -11,7 +12,7 @@ import {
   Redialer,
 } from "../kit/index.js";
 import { resolveAll } from "../kit/net/resolve.js";
-import type { Api } from "./library.js";
+import type { Api } from "./apis.js";
 import { logIn, type Login } from "./sasl.js";
 import { requestsOver, type Send } from "./wire.js";
 
@@ -21,11 +22,15 @@ export interface Dialling {
   login?: Login;
 }
 
-const MOST_BROKERS = 256;
+export const MOST_BROKERS = 256;
+
+export const tooManyBrokers = (): MetricError =>
+  new MetricError("RESOURCE_EXHAUSTED", `the cluster has more than ${MOST_BROKERS} brokers`);
 
 function connectBroker(broker: Address, { lookup, tls, login }: Dialling): Redialer<Send> {
   const address = formatAddress(broker);
   const broken = (error: unknown): MetricError => {
+    if (error instanceof MetricError) return error;
     const { code, message } = connectionError(address, "Kafka's protocol", error);
     return new MetricError(code, `${message}; check the address, tls and sasl`);
   };
@@ -36,7 +41,7 @@ function connectBroker(broker: Address, { lookup, tls, login }: Dialling): Redia
       socket.on("error", (error) => lost(broken(error)));
       // The cluster names its brokers, and a socket would dial an address without asking `lookup` if it may.
       await resolveAll(lookup, broker.host)
-        .then(() => socket.open(broker, { lookup, tls, signal }))
+        .then(() => socket.open(broker, { lookup, tls, signal, tlsParameter: "tls" }))
         .catch((error: unknown) => Promise.reject(broken(error)));
       const send = await requestsOver(socket, address);
       // A broker cuts a connection whose login has run out, so a new one is dialled before then.
@@ -53,8 +58,20 @@ export class Brokers {
 
   constructor(private readonly dialling: Dialling) {}
 
-  async ask<Answer>(broker: Address, api: Api<Answer>, fields: object, signal: AbortSignal): Promise<Answer> {
-    return this.#connectionTo(broker).use(signal, (send) => send(api, fields, signal));
+  async ask<Request, Answer>(
+    broker: Address,
+    api: Api<Request, Answer>,
+    request: Request,
+    { signal, account }: { signal: AbortSignal; account?: Account },
+  ): Promise<Answer> {
+    return this.#connectionTo(broker).use(signal, (send) => send(api, request, account));
+  }
+
+  /** Logs in ahead of a request, which will report any failure. */
+  dial(broker: Address, signal: AbortSignal): void {
+    this.#connectionTo(broker)
+      .use(signal, () => Promise.resolve())
+      .catch(() => {});
   }
 
   /** Hangs up on every other address, such as a bootstrap address in front of these brokers. */
@@ -75,8 +92,8 @@ export class Brokers {
     const address = formatAddress(broker);
     const known = this.#connections.get(address);
     if (known) return known;
-    if (this.#connections.size >= MOST_BROKERS)
-      throw new MetricError("RESOURCE_EXHAUSTED", `the cluster has more than ${MOST_BROKERS} brokers`);
+    // There is room for as many bootstrap addresses again.
+    if (this.#connections.size >= 2 * MOST_BROKERS) throw tooManyBrokers();
     const connection = connectBroker(broker, this.dialling);
     this.#connections.set(address, connection);
     return connection;

@@ -1,11 +1,21 @@
-// Reads a consumer group's committed offsets, and the end offsets of the same partitions. It joins no group.
+// Reads a consumer group's committed offsets, and what the same partitions hold. It joins no group.
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
-import { type Address, MetricError, misconfigured } from "../kit/index.js";
+import { type Address, MetricError, misconfigured, type Reader } from "../kit/index.js";
+import { isRefusal } from "../kit/net/redialer.js";
+import {
+  type Broker,
+  type ByTopic,
+  FIND_COORDINATOR,
+  LIST_OFFSETS,
+  MOST_PARTITIONS,
+  OFFSET_FETCH,
+  type TopicPartition,
+} from "./apis.js";
 import { Brokers, type Dialling } from "./brokers.js";
 import { incomplete, requireSuccess } from "./errors.js";
 import type { Partition } from "./lag.js";
-import { type Broker, FIND_COORDINATOR, LIST_OFFSETS, OFFSET_FETCH, type OffsetsAnswer } from "./library.js";
+import { Markers } from "./markers.js";
 import { ClusterMetadata, type Layout } from "./metadata.js";
 
 export interface Selection {
@@ -14,59 +24,58 @@ export interface Selection {
   topics: readonly string[];
   /** Inclusive ranges of partitions. The default is all of them. */
   partitions?: readonly (readonly [number, number])[];
+  /** Whether messages count in a partition where the group has never committed. */
+  fromStart: boolean;
 }
 
-interface Place {
-  topic: string;
-  partition: number;
-  leader: Broker;
-}
+type Offsets = (place: TopicPartition) => number;
 
-const GROUP_COORDINATOR = 0;
-const LATEST = -1;
-/** Counts the messages of open transactions too, as KEDA's client does. */
-const READ_UNCOMMITTED = 0;
-
-function placesIn({ brokers, topics }: Layout, topic: string, { partitions: ranges }: Selection): Place[] {
+function partitionsIn(
+  { topics }: Layout,
+  topic: string,
+  { partitions: ranges }: Selection,
+): { partition: number; leader: number }[] {
   const found = topics.get(topic);
-  requireSuccess(found?.topicErrorCode, `the topic ${topic}`);
-  if (!found?.partitionMetadata.length) throw incomplete(`partitions for the topic ${topic}`);
-  const chosen = found.partitionMetadata.filter(
-    ({ partitionId }) => ranges?.some(([first, last]) => first <= partitionId && partitionId <= last) ?? true,
+  requireSuccess(found?.errorCode, `the topic ${topic}`);
+  if (!found?.partitions.length) throw incomplete(`partitions for the topic ${topic}`);
+  const chosen = found.partitions.filter(
+    ({ partition }) => ranges?.some(([first, last]) => first <= partition && partition <= last) ?? true,
   );
-  if (chosen.length === 0)
-    throw misconfigured(`partitionLimitation names no partition of the topic ${topic}`);
-  return chosen.map(({ partitionId: partition, leader: id }) => {
-    const leader = brokers.find(({ nodeId }) => nodeId === id);
-    if (!leader) throw incomplete(`leader for partition ${partition} of ${topic}`);
-    return { topic, partition, leader };
-  });
+  if (chosen.length > 0) return chosen;
+  throw misconfigured(`partitionLimitation names no partition of the topic ${topic}`);
 }
 
-function groupBy<Key>(places: readonly Place[], keyOf: (place: Place) => Key): [Key, Place[]][] {
-  const groups = new Map<Key, Place[]>(places.map((place) => [keyOf(place), []]));
-  for (const place of places) groups.get(keyOf(place))?.push(place);
-  return [...groups];
+function placesByLeader(layout: Layout, selection: Selection): Map<Broker, TopicPartition[]> {
+  const places = new Map<Broker, TopicPartition[]>();
+  let count = 0;
+  for (const topic of selection.topics) {
+    for (const { partition, leader: id } of partitionsIn(layout, topic, selection)) {
+      const leader = layout.brokers.get(id);
+      if (!leader) throw incomplete(`leader for partition ${partition} of ${topic}`);
+      if (++count > MOST_PARTITIONS)
+        throw new MetricError(
+          "RESOURCE_EXHAUSTED",
+          `the trigger has more than the limit of ${MOST_PARTITIONS} partitions`,
+        );
+      if (!places.get(leader)?.push({ topic, partition })) places.set(leader, [{ topic, partition }]);
+    }
+  }
+  return places;
 }
 
-const byTopic = (places: readonly Place[]): object[] =>
-  groupBy(places, ({ topic }) => topic).map(([topic, members]) => ({
-    topic,
-    partitions: members.map(({ partition }) => ({ partition, timestamp: LATEST })),
-  }));
-
-/** A partition that the answers leave out is an error, and not a lag of 0. */
-function offsetsIn(answers: readonly OffsetsAnswer[], what: string): (place: Place) => number {
+/** A partition that the answer leaves out is an error, and not a lag of 0. */
+function offsetsIn(answer: ByTopic<{ offset: number }>, what: string, least = -Infinity): Offsets {
   const offsets = new Map<string, number>();
-  for (const { topic, partitions } of answers.flatMap(({ responses }) => responses)) {
+  for (const { topic, partitions } of answer) {
     for (const { partition, offset, errorCode } of partitions) {
       requireSuccess(errorCode, `partition ${partition} of ${topic}`);
-      offsets.set(`${partition} ${topic}`, Number(offset));
+      offsets.set(`${partition} ${topic}`, offset);
     }
   }
   return ({ topic, partition }) => {
     const offset = offsets.get(`${partition} ${topic}`);
-    if (offset === undefined) throw incomplete(`${what} for partition ${partition} of ${topic}`);
+    if (offset === undefined || offset < least)
+      throw incomplete(`${what} for partition ${partition} of ${topic}`);
     return offset;
   };
 }
@@ -74,29 +83,32 @@ function offsetsIn(answers: readonly OffsetsAnswer[], what: string): (place: Pla
 export class KafkaCluster {
   readonly #brokers: Brokers;
   readonly #metadata: ClusterMetadata;
+  readonly #markers: Markers;
   readonly #coordinators = new LRUCache<string, Address>({ max: 10_000 });
 
   constructor(bootstrap: readonly Address[], dialling: Dialling) {
     this.#brokers = new Brokers(dialling);
     this.#metadata = new ClusterMetadata(bootstrap, this.#brokers);
+    this.#markers = new Markers(this.#brokers);
   }
 
-  async partitions(selection: Selection, signal: AbortSignal): Promise<Partition[]> {
+  async partitions(selection: Selection, reader: Reader): Promise<Partition[]> {
+    const { signal } = reader;
     // The request to each broker listens to it.
     setMaxListeners(0, signal);
     const layout = await this.#metadata.layoutFor(selection.topics, signal);
     // The broker has answered for these, and asking again at once would only repeat it.
     for (const topic of selection.topics)
-      requireSuccess(layout.topics.get(topic)?.topicErrorCode, `the topic ${topic}`);
+      requireSuccess(layout.topics.get(topic)?.errorCode, `the topic ${topic}`);
     try {
-      return await this.#read(selection, layout, signal);
+      return await this.#read(selection, layout, reader);
     } catch (error) {
-      if (error instanceof MetricError && error.code === "FAILED_PRECONDITION") throw error;
+      if (isRefusal(error)) throw error;
       // Leaders and coordinators move whenever a broker restarts, and that should fail no read.
       this.#metadata.discard(layout);
       this.#coordinators.delete(selection.group);
       signal.throwIfAborted();
-      return this.#read(selection, await this.#metadata.layoutFor(selection.topics, signal), signal);
+      return this.#read(selection, await this.#metadata.layoutFor(selection.topics, signal), reader);
     }
   }
 
@@ -104,54 +116,83 @@ export class KafkaCluster {
     return this.#brokers.close();
   }
 
-  async #read(selection: Selection, known: Layout, signal: AbortSignal): Promise<Partition[]> {
-    const coordinator = await this.#coordinatorOf(selection.group, known, signal);
-    const fetchCommitted = async (places: readonly Place[]): Promise<OffsetsAnswer> => {
-      const request = { groupId: selection.group, topics: byTopic(places) };
-      const answer = await this.#brokers.ask(coordinator, OFFSET_FETCH, request, signal);
-      requireSuccess(answer.errorCode, `the group ${selection.group}`);
-      return answer;
-    };
-    // With no partitions named, the coordinator lists all that the group has an offset for.
+  async #read(selection: Selection, known: Layout, reader: Reader): Promise<Partition[]> {
+    const { group } = selection;
+    const isFirst = !this.#coordinators.has(group);
     const topics =
-      selection.topics.length > 0
-        ? selection.topics
-        : (await fetchCommitted([])).responses.map(({ topic }) => topic);
-    if (topics.length === 0)
-      throw misconfigured(
-        `the group ${selection.group} has committed no offset; check its name, or set topic`,
-      );
-    const layout = await this.#metadata.layoutFor(topics, signal);
-    const places = topics.flatMap((topic) => placesIn(layout, topic, selection));
+      selection.topics.length > 0 ? selection.topics : await this.#topicsOf(group, known, reader);
+    const layout = await this.#metadata.layoutFor(topics, reader.signal);
+    const places = placesByLeader(layout, { ...selection, topics });
+    // Logins can be slow, so the leaders' go on while the coordinator is found and asked.
+    if (isFirst) for (const leader of places.keys()) this.#brokers.dial(leader, reader.signal);
 
     // In this order, so that a commit in between cannot put the group ahead of the end.
-    const committedAt = offsetsIn([await fetchCommitted(places)], "committed offset");
-    const ends = groupBy(places, ({ leader }) => leader).map(([leader, led]) =>
-      this.#brokers.ask(
-        leader,
-        LIST_OFFSETS,
-        { isolationLevel: READ_UNCOMMITTED, topics: byTopic(led) },
-        signal,
-      ),
+    const commits = await this.#commits(group, layout, reader, [...places.values()].flat());
+    const committedAt = offsetsIn(commits, "committed offset");
+    const read = [...places].map(([leader, led]) =>
+      this.#readAt(leader, led, committedAt, selection, reader),
     );
-    const endAt = offsetsIn(await Promise.all(ends), "end offset");
-    return places.map((place) => {
-      const { topic, partition } = place;
-      const [committed, end] = [committedAt(place), endAt(place)];
-      if (end < 0) throw incomplete(`end offset for partition ${partition} of ${topic}`);
-      return { topic, partition, end, committed: committed < 0 ? undefined : committed };
+    return (await Promise.all(read)).flat();
+  }
+
+  async #readAt(
+    leader: Broker,
+    places: TopicPartition[],
+    committedAt: Offsets,
+    { fromStart }: Selection,
+    reader: Reader,
+  ): Promise<Partition[]> {
+    const offsets = async (edge: "start" | "end", places: TopicPartition[]): Promise<Offsets> =>
+      offsetsIn(
+        places.length > 0 ? await this.#brokers.ask(leader, LIST_OFFSETS, { edge, places }, reader) : [],
+        `${edge} offset`,
+        0,
+      );
+    const endAt = await offsets("end", places);
+    const isBehind = (place: TopicPartition): boolean =>
+      committedAt(place) < 0 ? fromStart && endAt(place) > 0 : committedAt(place) < endAt(place);
+    // Retention may have deleted what the group is behind by.
+    const startAt = await offsets("start", places.filter(isBehind));
+    const tails = places.map((place) => {
+      const end = endAt(place);
+      const offset = isBehind(place) ? Math.min(Math.max(committedAt(place), startAt(place)), end) : end;
+      return { ...place, offset, end };
+    });
+    const waiting = tails.filter(({ offset, end }) => offset < end);
+    await this.#markers.lookAt(waiting, leader, reader);
+    return tails.map((tail) => {
+      const { topic, partition, offset, end } = tail;
+      const committed = committedAt(tail);
+      const unread = offset < end ? end - offset - this.#markers.countIn(tail) : 0;
+      return { topic, partition, end, unread, committed: committed < 0 ? undefined : committed };
     });
   }
 
-  async #coordinatorOf(group: string, { brokers }: Layout, signal: AbortSignal): Promise<Address> {
-    const known = this.#coordinators.get(group);
-    if (known) return known;
-    const any = brokers[Math.floor(Math.random() * brokers.length)];
-    if (!any) throw incomplete("list of its brokers");
-    const request = { groupId: group, coordinatorType: GROUP_COORDINATOR };
-    const { errorCode, coordinator } = await this.#brokers.ask(any, FIND_COORDINATOR, request, signal);
+  async #topicsOf(group: string, layout: Layout, reader: Reader): Promise<string[]> {
+    const topics = (await this.#commits(group, layout, reader)).map(({ topic }) => topic);
+    if (topics.length > 0) return topics;
+    throw misconfigured(`the group ${group} has committed no offset; check its name, or set topic`);
+  }
+
+  async #commits(
+    group: string,
+    { source }: Layout,
+    reader: Reader,
+    places?: TopicPartition[],
+  ): Promise<ByTopic<{ offset: number }>> {
+    let coordinator = this.#coordinators.get(group);
+    if (!coordinator) {
+      const found = await this.#brokers.ask(source, FIND_COORDINATOR, group, reader);
+      requireSuccess(found.errorCode, `the group ${group}`);
+      this.#coordinators.set(group, (coordinator = found.coordinator));
+    }
+    const { topics, errorCode } = await this.#brokers.ask(
+      coordinator,
+      OFFSET_FETCH,
+      { group, places },
+      reader,
+    );
     requireSuccess(errorCode, `the group ${group}`);
-    this.#coordinators.set(group, coordinator);
-    return coordinator;
+    return topics;
   }
 }

@@ -1,26 +1,40 @@
 // A consumer group's lag. KEDA has two types for it, built on different Go libraries; here they are one scaler.
 import {
-  brokerTls,
+  chooseTls,
   conflictingParameters,
   defineScaler,
+  type Difference,
+  impliedTlsDifference,
   missingParameter,
   type Scaler,
   tlsOptions,
 } from "../kit/index.js";
 import { type Commits, lagSamples } from "./lag.js";
 import { loginSettings, openLogin } from "./login.js";
-import { parameters } from "./parameters.js";
+import { DEFAULT_TIMEOUT_MS, parameters } from "./parameters.js";
 
 const NO_KERBEROS = "Kerberos is not supported; use SCRAM, OAuth or a client certificate";
+
+const sharedDifferences: Difference[] = [
+  impliedTlsDifference,
+  { text: "a partition that a broker leaves out of its answer is an error. KEDA counts it as no lag" },
+  { text: "messages that retention has deleted, and transaction markers, are not lag. KEDA counts both" },
+  { text: "the value never asks for more consumers than partitions. KEDA's can ask for one more" },
+  { text: "a whole read may take 10 s, where KEDA waits 30 s for each step", remedy: "set timeout" },
+];
 
 export const kafka = defineScaler({
   type: "kafka",
   parameters,
+  defaultTimeoutMs: DEFAULT_TIMEOUT_MS,
+  // A consumer commits an offset once it has finished the message, unless it chooses otherwise.
+  workInProgress: () => "included",
+  countsFinished: () => true,
   unsupported: { keytab: NO_KERBEROS, realm: NO_KERBEROS, kerberosConfig: NO_KERBEROS },
   differences: [
-    { text: "a partition that a broker leaves out of its answer is an error. KEDA counts it as no lag." },
+    ...sharedDifferences,
     {
-      text: "without topic, a group that has committed no offset is an error. KEDA reads it as no lag, so a mistyped group scales to zero.",
+      text: "without topic, a group that has committed no offset is an error. KEDA reads it as no lag, so a mistyped group scales to zero",
     },
   ],
   cautions: [
@@ -35,12 +49,6 @@ export const kafka = defineScaler({
       remedy: "set sasl",
       ignored: true,
       when: ({ values, has }) => values.sasl === "none" && !has("sasl") && has("password"),
-    },
-    {
-      text: "ca, cert and key are not used",
-      remedy: "set tls: enable",
-      ignored: true,
-      when: ({ values, has }) => values.tls === "disable" && !has("tls") && (has("ca") || has("cert")),
     },
     {
       text: "partitionLimitation has no effect without topic",
@@ -79,6 +87,7 @@ export const kafka = defineScaler({
     if (limitToPartitionsWithLag && !topic)
       throw missingParameter("topic", "limitToPartitionsWithLag needs topic");
     for (const { host } of bootstrapServers) trigger.requireHost(host);
+    const tls = chooseTls(values);
     const consumers = {
       lagThreshold,
       allowIdleConsumers,
@@ -88,11 +97,16 @@ export const kafka = defineScaler({
     return {
       endpoint: {
         bootstrapServers,
-        tls: values.tls === "enable" ? brokerTls(values) : undefined,
-        login: loginSettings(values, trigger),
+        tls,
+        login: loginSettings({ ...values, isEncrypted: tls !== undefined }, trigger),
       },
       query: {
-        selection: { group, topics: [...new Set(topic)], partitions: topic && values.partitionLimitation },
+        selection: {
+          group,
+          topics: [...new Set(topic)],
+          partitions: topic && values.partitionLimitation,
+          fromStart: offsetResetPolicy === "earliest" && !scaleToZeroOnInvalidOffset,
+        },
         rules: {
           offsetResetPolicy,
           scaleToZeroOnInvalidOffset,
@@ -112,9 +126,14 @@ export const kafka = defineScaler({
   },
 
   async read({ cluster }, { selection, rules }, context) {
-    const partitions = await cluster.partitions(selection, context.signal);
+    const partitions = await cluster.partitions(selection, context);
     const commits = context.remember("commits", (): Commits => new Map());
-    return { samples: lagSamples(partitions, rules, commits, context.now()) };
+    const samples = lagSamples(partitions, rules, commits, context.now());
+    // A leader that has been replaced unawares answers with an old end, and so does one that has lost messages.
+    const ahead = partitions.find(({ committed = 0, end }) => committed > end);
+    if (!ahead) return { samples };
+    const place = `partition ${ahead.partition} of ${ahead.topic}`;
+    return { samples, lowerBound: `the group has committed past the end of ${place}, so its lag is unknown` };
   },
 
   async close({ cluster, login }) {
@@ -127,9 +146,9 @@ export const apacheKafka: Scaler = {
   ...kafka,
   type: "apache-kafka",
   differences: [
-    ...(kafka.differences ?? []).slice(0, 1),
+    ...sharedDifferences,
     {
-      text: "without topic, it reads the topics in which the group has committed an offset. KEDA reads every topic in the cluster, and fails while the group has no member.",
+      text: "without topic, it reads the topics in which the group has committed an offset. KEDA reads every topic in the cluster, and fails while the group has no member",
       when: ({ has }) => !has("topic"),
     },
   ],

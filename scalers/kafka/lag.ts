@@ -1,10 +1,12 @@
-// KEDA's rules for turning offsets into a lag. Pure, apart from the record of commits that it keeps up to date.
+// The rules for turning offsets into a lag. Pure, apart from the record of commits that it keeps up to date.
 import type { Sample } from "../kit/index.js";
 
 export interface Partition {
   topic: string;
   partition: number;
   end: number;
+  /** The messages that the log still holds after the committed offset, or from its start if that counts. */
+  unread: number;
   /** Absent until the group has committed an offset here. */
   committed?: number;
 }
@@ -33,13 +35,14 @@ interface Lag {
   waiting: number;
   /** What more consumers could work off. */
   counted: number;
+  completed: number;
 }
 
-function waitingIn({ end, committed }: Partition, rules: LagRules): number {
-  if (committed !== undefined) return Math.max(end - committed, 0);
-  if (rules.scaleToZeroOnInvalidOffset) return 0;
+function waitingIn({ unread, committed }: Partition, rules: LagRules): number {
   // A consumer that starts at the latest offset must run once to commit one, or it would miss every message.
-  return rules.offsetResetPolicy === "latest" ? 1 : end;
+  const mustRun =
+    committed === undefined && rules.offsetResetPolicy === "latest" && !rules.scaleToZeroOnInvalidOffset;
+  return mustRun ? 1 : unread;
 }
 
 function isStuck({ topic, partition, committed }: Partition, commits: Commits, now: number): boolean {
@@ -51,10 +54,11 @@ function isStuck({ topic, partition, committed }: Partition, commits: Commits, n
   return false;
 }
 
-function sampleOf(lags: readonly Lag[]): Required<Pick<Sample, "value" | "activity">> {
+function sampleOf(lags: readonly Lag[]): Required<Pick<Sample, "value" | "activity" | "completed">> {
   return {
     value: lags.reduce((sum, { counted }) => sum + counted, 0),
     activity: lags.reduce((sum, { waiting }) => sum + waiting, 0),
+    completed: lags.reduce((sum, { completed }) => sum + completed, 0),
   };
 }
 
@@ -66,12 +70,13 @@ function evenCount(wanted: number, partitions: number): number {
 }
 
 /** A partition has one consumer at most, so the value asks for no more consumers than could work. */
-function forConsumers(lag: number, lags: readonly Lag[], rules: NonNullable<LagRules["consumers"]>): number {
+function forConsumers(lag: number, lags: readonly Lag[], rules: NonNullable<LagRules["consumers"]>): Sample {
   const { lagThreshold, limitToPartitionsWithLag, ensureEvenDistributionOfPartitions: even } = rules;
-  if (rules.allowIdleConsumers && !even) return lag;
+  if (rules.allowIdleConsumers && !even) return { value: lag };
   const value = even ? evenCount(Math.ceil(lag / lagThreshold), lags.length) * lagThreshold : lag;
   const most = limitToPartitionsWithLag ? lags.filter(({ counted }) => counted > 0).length : lags.length;
-  return Math.floor(value / lagThreshold) > most ? most * lagThreshold : value;
+  const consumers = { most, divides: even ? lags.length : undefined };
+  return { value: Math.min(value, most * lagThreshold), backlog: lag, consumers };
 }
 
 export function lagSamples(
@@ -83,11 +88,13 @@ export function lagSamples(
   const lags = partitions.map((partition): Lag => {
     const waiting = waitingIn(partition, rules);
     const stuck = rules.excludePersistentLag && isStuck(partition, commits, now);
-    return { topic: partition.topic, waiting, counted: stuck ? 0 : waiting };
+    // What has expired counts as finished too, so that this and the lag add up to all that has arrived.
+    const completed = Math.max(partition.end - waiting, 0);
+    return { topic: partition.topic, waiting, counted: stuck ? 0 : waiting, completed };
   });
   if (rules.consumers) {
-    const { value, activity } = sampleOf(lags);
-    return [{ value: forConsumers(value, lags, rules.consumers), activity }];
+    const sample = sampleOf(lags);
+    return [{ ...sample, ...forConsumers(sample.value, lags, rules.consumers) }];
   }
   const topics = new Map(lags.map(({ topic }): [string, Lag[]] => [topic, []]));
   for (const lag of lags) topics.get(lag.topic)?.push(lag);

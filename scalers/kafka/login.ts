@@ -60,10 +60,10 @@ export const loginParameters = {
 export type LoginSettings =
   PasswordLogin | { oauth: OAuthClient; extensions: Record<string, string> } | { aws: AwsIdentity };
 
-type LoginValues = Values<typeof loginParameters> & { tls: string };
+type LoginValues = Values<typeof loginParameters> & { isEncrypted: boolean };
 
 function mskLogin(values: LoginValues, trigger: TriggerContext): LoginSettings {
-  if (values.tls !== "enable") throw conflictingParameters(["tls", "sasl"], "MSK IAM needs tls: enable");
+  if (!values.isEncrypted) throw conflictingParameters(["tls", "sasl"], "MSK IAM needs tls: enable");
   if (values.awsRegion === undefined) throw missingParameter("awsRegion", "MSK IAM needs awsRegion");
   const aws = awsIdentity(values, trigger);
   if (aws) return { aws };
@@ -118,5 +118,10 @@ export async function openLogin(
   if ("mechanism" in settings) return settings;
   if ("aws" in settings) return (await import("./msk.js")).mskLogin(settings.aws, lookup);
   const tokens = (await import("../kit/oauth.js")).oauthTokens(settings.oauth, lookup);
-  return { mechanism: "OAUTHBEARER", token: (signal) => tokens.get(signal), extensions: settings.extensions };
+  return {
+    mechanism: "OAUTHBEARER",
+    token: (signal) => tokens.get(signal),
+    refused: (token) => void tokens.refused(token),
+    extensions: settings.extensions,
+  };
 }

@@ -1,10 +1,13 @@
 // Which broker leads which partition. One request refreshes it for the topics of all triggers.
 import { abortable, type Address, formatAddress, MetricError } from "../kit/index.js";
-import type { Brokers } from "./brokers.js";
-import { type Broker, METADATA, type TopicMetadata } from "./library.js";
+import { anyOf } from "../kit/net/any-of.js";
+import { type Broker, METADATA, type TopicMetadata } from "./apis.js";
+import { type Brokers, MOST_BROKERS, tooManyBrokers } from "./brokers.js";
 
 export interface Layout {
-  brokers: readonly Broker[];
+  /** The address that gave it, to which a connection is therefore open. */
+  source: Address;
+  brokers: ReadonlyMap<number, Broker>;
   topics: ReadonlyMap<string, TopicMetadata>;
 }
 
@@ -13,22 +16,22 @@ const MAX_AGE_MS = 30_000;
 /** So that a missing topic, however many triggers name it, costs the cluster little. */
 const MAX_AGE_OF_ERRORS_MS = 2_000;
 const FORGET_TOPIC_MS = 600_000;
-const ATTEMPT_TIMEOUT_MS = 5_000;
-const MOST_ATTEMPTS = 5;
+const REFRESH_TIMEOUT_MS = 8_000;
+const MOST_ASKED = 8;
 
 export class ClusterMetadata {
   /** When each topic was last asked for. */
   readonly #wanted = new Map<string, number>();
-  #layout: Layout = { brokers: [], topics: new Map() };
+  #layout: Layout;
   #fetchedAt = -Infinity;
   #refresh: Promise<void> | undefined;
-  /** Moves on after a failure, so that one silent broker does not take every attempt. */
-  #turn = 0;
 
   constructor(
     private readonly bootstrap: readonly Address[],
     private readonly brokers: Brokers,
-  ) {}
+  ) {
+    this.#layout = { source: bootstrap[0] as Address, brokers: new Map(), topics: new Map() };
+  }
 
   async layoutFor(topics: readonly string[], signal: AbortSignal): Promise<Layout> {
     for (const topic of topics) this.#wanted.set(topic, performance.now());
@@ -46,37 +49,37 @@ export class ClusterMetadata {
   #covers(topics: readonly string[]): boolean {
     const age = performance.now() - this.#fetchedAt;
     const found = topics.map((topic) => this.#layout.topics.get(topic));
-    const maxAgeMs = found.some((topic) => topic?.topicErrorCode) ? MAX_AGE_OF_ERRORS_MS : MAX_AGE_MS;
+    const maxAgeMs = found.some((topic) => topic?.errorCode) ? MAX_AGE_OF_ERRORS_MS : MAX_AGE_MS;
     return age < maxAgeMs && found.every(Boolean);
   }
 
   async #fetch(): Promise<void> {
     for (const [topic, askedAt] of this.#wanted)
       if (performance.now() - askedAt > FORGET_TOPIC_MS) this.#wanted.delete(topic);
-    // kafkajs sends an empty list as "every topic", so Kafka's own topic stands in while only the brokers are needed.
-    const topics = this.#wanted.size > 0 ? [...this.#wanted.keys()] : ["__consumer_offsets"];
-    const candidates = [...this.#layout.brokers, ...this.bootstrap];
-    for (let left = Math.min(candidates.length, MOST_ATTEMPTS); ; this.#turn++) {
-      const address = candidates[this.#turn % candidates.length] as Address;
-      const deadline = AbortSignal.timeout(ATTEMPT_TIMEOUT_MS);
-      try {
-        const request = { topics, allowAutoTopicCreation: false };
-        const answer = await this.brokers.ask(address, METADATA, request, deadline);
-        const named = answer.topicMetadata.map((topic) => [topic.topic, topic] as const);
-        this.#layout = { brokers: answer.brokers, topics: new Map(named) };
-        this.#fetchedAt = performance.now();
-        this.#turn = Math.max(
-          answer.brokers.findIndex(({ host, port }) => host === address.host && port === address.port),
-          0,
-        );
-        return await this.brokers.keepOnly(answer.brokers);
-      } catch (error) {
-        if (--left > 0) continue;
-        this.#turn++;
-        throw deadline.aborted
-          ? new MetricError("UNAVAILABLE", `${formatAddress(address)} gave no answer`)
-          : error;
-      }
-    }
+    const topics = [...this.#wanted.keys()];
+    // The brokers come first, so that a bootstrap address in front of them can be hung up on.
+    const known = [...this.#layout.brokers.values()];
+    const isLast = (address: Address): number =>
+      Number(formatAddress(address) === formatAddress(this.#layout.source));
+    const candidates = [
+      ...known.sort((a, b) => isLast(b) - isLast(a)).slice(0, MOST_ASKED),
+      ...this.bootstrap,
+    ];
+    const deadline = AbortSignal.timeout(REFRESH_TIMEOUT_MS);
+    const { source, answer } = await anyOf(candidates, deadline, async (source, signal) => ({
+      source,
+      answer: await this.brokers.ask(source, METADATA, topics, { signal }),
+    })).catch((error: unknown) => {
+      if (!deadline.aborted) throw error;
+      throw new MetricError("UNAVAILABLE", `${this.bootstrap.map(formatAddress).join(", ")} gave no answer`);
+    });
+    if (answer.brokers.length > MOST_BROKERS) throw tooManyBrokers();
+    this.#layout = {
+      source,
+      brokers: new Map(answer.brokers.map((broker) => [broker.nodeId, broker])),
+      topics: new Map(answer.topics.map((topic) => [topic.topic, topic])),
+    };
+    this.#fetchedAt = performance.now();
+    await this.brokers.keepOnly([source, ...answer.brokers]);
   }
 }

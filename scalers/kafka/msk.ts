@@ -25,6 +25,7 @@ export function mskLogin(identity: AwsIdentity, lookup: LookupFunction): TokenLo
       const search = new URLSearchParams({ ...(query as Record<string, string>), "User-Agent": "plimsoll" });
       return Buffer.from(`https://${hostname}/?${search.toString()}`).toString("base64url");
     },
+    refused: () => void session.refused(),
     close: () => session.close(),
   };
 }

@@ -8,10 +8,13 @@ import {
   parseAddress,
   parsed,
   text,
-  timeoutParameter,
 } from "../kit/index.js";
 import { splitList } from "../contract/values.js";
+import { timeoutParameterFor } from "../kit/timeout.js";
 import { loginParameters } from "./login.js";
+
+/** A first read logs in twice in a row, and a hosted cluster can take a second for each. */
+export const DEFAULT_TIMEOUT_MS = 10_000;
 
 const DEFAULT_PORT = 9092;
 const TOPIC_NAME = /^[\w.-]{1,249}$/;
@@ -55,7 +58,7 @@ export const parameters = {
   },
   offsetResetPolicy: {
     schema: oneOf(["latest", "earliest"]).default("latest"),
-    doc: "The consumer's setting. A partition with no committed offset counts as 1, or with `earliest` as its end offset.",
+    doc: "The consumer's setting. A partition with no committed offset counts as 1, or with `earliest` as all that it holds.",
   },
   scaleToZeroOnInvalidOffset: { schema: off, doc: "A partition with no committed offset counts as 0." },
   allowIdleConsumers: { schema: off, doc: "Ask for more replicas than there are partitions." },
@@ -73,12 +76,12 @@ export const parameters = {
   },
   partitionLimitation: { schema: ranges.optional(), doc: "Count only these partitions of `topic`." },
   version: { schema: text().optional(), doc: "Not used: each broker is asked which versions it speaks." },
-  timeout: timeoutParameter,
-  ...brokerTlsParameters,
-  tls: {
-    schema: oneOf(["enable", "disable"]).default("disable"),
-    from: ["metadata", "auth"],
-    doc: "`enable` requires TLS.",
+  fullMetadata: {
+    schema: flag().optional(),
+    doc: "Not used: only the topics that triggers name are ever asked for.",
   },
+  timeout: timeoutParameterFor(DEFAULT_TIMEOUT_MS),
+  ...brokerTlsParameters,
+  tls: { ...brokerTlsParameters.tls, from: ["metadata", "auth"] },
   ...loginParameters,
 } as const satisfies Declaration;

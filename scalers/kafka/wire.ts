@@ -1,9 +1,20 @@
 // Requests and answers on one socket. Many may be in flight, and a broker answers them in order.
-import { type BoundedSocket, MAX_RESPONSE_BYTES, misconfigured } from "../kit/index.js";
-import { type Api, API_VERSIONS, encodeRequest } from "./library.js";
+import {
+  type Account,
+  type BoundedSocket,
+  MAX_RESPONSE_BYTES,
+  MetricError,
+  misconfigured,
+} from "../kit/index.js";
+import { type Api, API_VERSIONS } from "./apis.js";
+import { Decoder, int16, int32, join, sized, string } from "./encoding.js";
 
-/** `signal` is the read's, if the request is for one read alone. */
-export type Send = <Answer>(api: Api<Answer>, fields: object, signal?: AbortSignal) => Promise<Answer>;
+/** `account` is the read's, if the request is for one read alone. */
+export type Send = <Request, Answer>(
+  api: Api<Request, Answer>,
+  request: Request,
+  account?: Account,
+) => Promise<Answer>;
 
 const SIZE_BYTES = 4;
 const CORRELATION_BYTES = 4;
@@ -11,7 +22,7 @@ const CORRELATION_BYTES = 4;
 interface Waiter {
   correlationId: number;
   resolve(body: Buffer): void;
-  signal?: AbortSignal;
+  account?: Account;
 }
 
 /** What this throws destroys the socket. */
@@ -39,37 +50,49 @@ function onEachMessage(socket: BoundedSocket, onMessage: (message: Buffer) => vo
 /** Asks the broker which versions it speaks. A request on a broken socket never settles: the Redialer fails it. */
 export async function requestsOver(socket: BoundedSocket, address: string): Promise<Send> {
   const waiting: Waiter[] = [];
-  const newest = new Map([[API_VERSIONS.key, 0]]);
+  const spoken = new Map([[API_VERSIONS.key, { oldest: 0, newest: 0 }]]);
   let sent = 0;
 
   onEachMessage(socket, (message) => {
     const waiter = waiting.shift();
     if (waiter?.correlationId !== message.readInt32BE()) throw new Error("an answer to nothing");
-    socket.expectAnswer(waiting[0]?.signal);
+    socket.expectAnswer(waiting[0]?.account);
     waiter.resolve(message.subarray(CORRELATION_BYTES));
   });
 
-  const send: Send = async <Answer>(
-    { name, key, codec, oldest }: Api<Answer>,
-    fields: object,
-    signal?: AbortSignal,
-  ) => {
-    const version = Math.min(Math.max(...codec.versions.map(Number)), newest.get(key) ?? -1);
-    if (version < oldest)
-      throw misconfigured(`${address} lacks version ${oldest} of ${name}; Kafka 1.0 or later is needed`);
-    const { request, response } = codec.protocol({ version })(fields);
+  const send: Send = async (api, request, account) => {
+    const {
+      name,
+      key,
+      versions: [oldest, newest],
+    } = api;
+    const theirs = spoken.get(key) ?? { oldest: 0, newest: -1 };
+    const version = Math.min(newest, theirs.newest);
+    if (version < Math.max(oldest, theirs.oldest))
+      throw misconfigured(
+        `${address} speaks none of versions ${oldest} to ${newest} of ${name}; Kafka 1.0 or later is needed`,
+      );
     const correlationId = sent++ % 2 ** 31;
-    const { buffer } = await encodeRequest({ correlationId, clientId: "plimsoll", request });
+    const message = join([
+      int16(key),
+      int16(version),
+      int32(correlationId),
+      string("plimsoll"),
+      api.encode(request, version),
+    ]);
     const body = await new Promise<Buffer>((resolve) => {
-      if (waiting.push({ correlationId, resolve, signal }) === 1) socket.expectAnswer(signal);
-      socket.write(buffer);
+      if (waiting.push({ correlationId, resolve, account }) === 1) socket.expectAnswer(account);
+      socket.write(join(sized(message)));
     });
-    return response.decode(body).catch(() => {
-      throw misconfigured(`${address} gave an answer to ${name} that cannot be read`);
-    }) as Promise<Answer>;
+    try {
+      return api.decode(new Decoder(body, api.mostItems), version);
+    } catch (error) {
+      throw error instanceof MetricError
+        ? error
+        : misconfigured(`${address} gave an answer to ${name} that cannot be read`);
+    }
   };
 
-  for (const { apiKey, maxVersion } of (await send(API_VERSIONS, {})).apiVersions)
-    newest.set(apiKey, maxVersion);
+  for (const { key, ...versions } of await send(API_VERSIONS, undefined)) spoken.set(key, versions);
   return send;
 }

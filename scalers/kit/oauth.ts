@@ -14,7 +14,8 @@ import {
   type TriggerContext,
   type Values,
 } from "../contract/index.js";
-import { basicAuthorization, HttpClient, type HttpResponse, statusError } from "./http/client.js";
+import { statusError } from "./http/answers.js";
+import { basicAuthorization, HttpClient, type HttpResponse } from "./http/client.js";
 import type { TlsSettings } from "./net/tls.js";
 import { type Grant, TokenCache } from "./token-cache.js";
 
@@ -100,10 +101,10 @@ const REFUSAL_CODES = [
 ];
 
 /** Reads a token endpoint's answer. `remedy` follows a refusal. */
-export function tokenIn(url: URL, { status, body }: HttpResponse, remedy: string): Grant<string> {
+export function tokenIn(url: URL, { status, headers, body }: HttpResponse, remedy: string): Grant<string> {
   if (status !== 200) {
     const code = REFUSAL_CODES.map((pattern) => pattern.exec(body)?.[0]).find(Boolean);
-    if (!code || status >= 500 || status === 429) throw statusError(url, status);
+    if (!code || status >= 500 || status === 429) throw statusError(url, status, undefined, headers);
     throw misconfigured(`${url.host} refused to give a token, with ${code}; ${remedy}`);
   }
   const answer = granted.safeParse(jsonOrNothing(body)).data;

@@ -1,6 +1,6 @@
 // Users' regular expressions, in Go's syntax and in linear time.
 import { RE2JS } from "re2js";
-import { invalidParameter, messageOf, MetricError, takeTurn } from "../contract/index.js";
+import { type Account, invalidParameter, messageOf, MetricError } from "../contract/index.js";
 
 const MAX_LENGTH = 1_000;
 const MAX_EXPANDED_LENGTH = 100_000;
@@ -44,14 +44,14 @@ export function requirePattern(parameter: string, source: string): void {
 }
 
 /**
- * Make one for each read: the patterns that it compiles share a limit on their work. With the read's signal it
+ * Make one for each read: the patterns that it compiles share a limit on their work. With the read's account it
  * waits for the namespace's turn, so fetch the texts first and match them straight after.
  */
 export async function patternCompiler(
   parameter: string,
-  signal?: AbortSignal,
+  account?: Account,
 ): Promise<(source: string) => WholeMatch> {
-  if (signal) await takeTurn(signal);
+  await account?.takeTurn();
   let steps = 0;
   function spend(more: number): void {
     steps += more;

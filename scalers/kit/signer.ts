@@ -22,6 +22,7 @@ export const bearerSigner = (tokens: TokenCache<string>): RequestSigner => ({
     ...headers,
     authorization: `Bearer ${await tokens.get(signal)}`,
   }),
+  refused: ({ authorization = "" }) => tokens.refused(authorization.slice("Bearer ".length)),
   close: () => tokens.close(),
 });
 

@@ -1,7 +1,6 @@
 // Keeps one credential that goes out of date: a cloud's token, a role's keys, a value from a secret store.
 import { asMetricError } from "../contract/errors.js";
 import { abortable, MetricError } from "../contract/index.js";
-import { withMeter } from "../contract/bytes.js";
 
 /** Both times count from the moment that it was asked for, so the issuer's clock does not matter. */
 export interface Grant<T> {
@@ -14,8 +13,9 @@ export interface Grant<T> {
 
 const RENEW_AHEAD_MS = 5 * 60_000;
 const RENEWAL_TIMEOUT_MS = 10_000;
-const MAX_ANSWER_BYTES = 1024 * 1024;
 const RETRY_MS = 10_000;
+const LONGEST_PAUSE_MS = 3_600_000;
+const REFUSALS_APART_MS = 30_000;
 
 export class TokenCache<T> {
   /** Why the latest renewal failed, until one succeeds. */
@@ -23,6 +23,9 @@ export class TokenCache<T> {
   renewAt = -Infinity;
   expiresAt = -Infinity;
   #value: T | undefined;
+  #refusedAt = -Infinity;
+  /** The issuer has asked to be left alone until then. */
+  #pausedUntil = -Infinity;
   #renewal: Promise<T> | undefined;
   #cancel: AbortController | undefined;
 
@@ -48,6 +51,7 @@ export class TokenCache<T> {
 
   /** Callers share a renewal, so it has a deadline of its own. Rejects with a MetricError. */
   renew(): Promise<T> {
+    if (this.failure && this.now() < this.#pausedUntil) return Promise.reject(this.failure);
     return (this.#renewal ??= this.#renew().finally(() => (this.#renewal = undefined)));
   }
 
@@ -57,6 +61,18 @@ export class TokenCache<T> {
     this.expiresAt = -Infinity;
   }
 
+  /**
+   * Drops a value that a backend has refused, and says whether another is worth a try. A backend that refuses every
+   * value, for want of a permission, costs the issuer only one more call in each half minute.
+   */
+  refused(value: T): boolean {
+    if (value !== this.#value) return true;
+    if (this.now() - this.#refusedAt < REFUSALS_APART_MS) return false;
+    this.#refusedAt = this.now();
+    this.discard();
+    return true;
+  }
+
   /** Ends a renewal that is under way, and with it the connection to the issuer. */
   close(): void {
     this.#cancel?.abort();
@@ -64,15 +80,10 @@ export class TokenCache<T> {
 
   async #renew(): Promise<T> {
     const askedAt = this.now();
-    let received = 0;
     const cancel = (this.#cancel = new AbortController());
     const deadline = AbortSignal.timeout(RENEWAL_TIMEOUT_MS);
     deadline.addEventListener("abort", () => cancel.abort(deadline.reason));
-    // Reads share a renewal, so no read's budget covers it.
-    const signal = withMeter(cancel.signal, (bytes) => {
-      if ((received += bytes) > MAX_ANSWER_BYTES)
-        throw new MetricError("RESOURCE_EXHAUSTED", `${this.issuer} sent more than the limit of 1 MiB`);
-    });
+    const { signal } = cancel;
     try {
       const { value, expiresInMs = Infinity, renewInMs } = await abortable(this.obtain(signal), signal);
       this.#value = value;
@@ -89,6 +100,7 @@ export class TokenCache<T> {
             `${this.issuer} gave no answer within ${RENEWAL_TIMEOUT_MS / 1000} s`,
           )
         : asMetricError(error);
+      this.#pausedUntil = this.now() + Math.min(this.failure.retryAfterMs ?? 0, LONGEST_PAUSE_MS);
       throw this.failure;
     }
   }

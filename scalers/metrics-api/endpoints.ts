@@ -8,7 +8,12 @@ interface EndpointSlice {
   addressType?: string;
   ports?: { port?: number }[] | null;
   endpoints?:
-    { addresses: string[]; conditions?: { ready?: boolean }; targetRef?: { name?: string } }[] | null;
+    | {
+        addresses: string[];
+        conditions?: { ready?: boolean; terminating?: boolean };
+        targetRef?: { name?: string };
+      }[]
+    | null;
 }
 
 export function serviceOf(url: URL, ownNamespace: string): string {
@@ -32,7 +37,11 @@ function portIn({ ports }: EndpointSlice, url: URL, service: string): number {
   );
 }
 
-export async function readyEndpoints(service: string, url: URL, context: ReadContext): Promise<Address[]> {
+export async function readyEndpoints(
+  service: string,
+  url: URL,
+  context: ReadContext,
+): Promise<{ ready: Address[]; hasUnready: boolean }> {
   const slices = context.list({
     apiVersion: "discovery.k8s.io/v1",
     plural: "endpointslices",
@@ -40,9 +49,11 @@ export async function readyEndpoints(service: string, url: URL, context: ReadCon
   });
   // A pod is in two slices when its Service is dual-stack, and briefly while slices are rebalanced.
   const pods = new Map<string, Address>();
+  let hasUnready = false;
   for await (const slice of slices as AsyncIterable<EndpointSlice>) {
     for (const { addresses, conditions, targetRef } of slice.endpoints ?? []) {
       const [host] = addresses;
+      hasUnready ||= conditions?.ready === false && !conditions.terminating;
       if (host === undefined || conditions?.ready === false) continue;
       const port = portIn(slice, url, service);
       const pod = targetRef?.name ?? `${host} ${port}`;
@@ -56,5 +67,5 @@ export async function readyEndpoints(service: string, url: URL, context: ReadCon
     }
   }
   if (pods.size === 0) throw new MetricError("UNAVAILABLE", `Service ${service} has no ready endpoints`);
-  return [...pods.values()];
+  return { ready: [...pods.values()], hasUnready };
 }

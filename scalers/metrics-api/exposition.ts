@@ -1,5 +1,5 @@
 // Picks one sample from Prometheus's text format.
-import { invalidParameter, misconfigured } from "../contract/index.js";
+import { type Account, invalidParameter, misconfigured } from "../contract/index.js";
 import { patternCompiler, requirePattern } from "../kit/pattern.js";
 
 interface Matcher {
@@ -53,10 +53,10 @@ export function parseSelector(text: string): Selector {
 
 async function labelTests(
   matchers: Matcher[],
-  signal?: AbortSignal,
+  account?: Account,
 ): Promise<((labels: Map<string, string>) => boolean)[]> {
   const usesPatterns = matchers.some(({ operator }) => operator.endsWith("~"));
-  const compile = usesPatterns && (await patternCompiler("valueLocation", signal));
+  const compile = usesPatterns && (await patternCompiler("valueLocation", account));
   return matchers.map(({ label, operator, value }) => {
     const matches = compile && operator.endsWith("~") ? compile(value) : (text: string) => text === value;
     return (labels) => matches(labels.get(label) ?? "") !== operator.startsWith("!");
@@ -67,9 +67,9 @@ async function labelTests(
 export async function findSample(
   { name, matchers }: Selector,
   body: string,
-  signal?: AbortSignal,
+  account?: Account,
 ): Promise<string | undefined> {
-  const tests = await labelTests(matchers, signal);
+  const tests = await labelTests(matchers, account);
   for (const untrimmed of body.split("\n")) {
     const line = untrimmed.trim();
     if (!line.startsWith(name) || NAME.exec(line)?.[0] !== name) continue;

@@ -1,5 +1,5 @@
-import { invalidParameter, misconfigured, toMetricValue } from "../contract/index.js";
-import { parseJson } from "../kit/http/client.js";
+import { type Account, invalidParameter, misconfigured, toMetricValue } from "../contract/index.js";
+import { parseJson } from "../kit/http/answers.js";
 import { parseQuantity } from "../kit/quantity.js";
 import { findSample, parseSelector, type Selector } from "./exposition.js";
 import { follow } from "../kit/values/follow-path.js";
@@ -53,8 +53,8 @@ async function yamlIn(url: URL, body: string): Promise<unknown> {
   throw misconfigured(`${url.host} did not answer with YAML; check the address and its path`);
 }
 
-async function find(location: Location, url: URL, body: string, signal?: AbortSignal): Promise<unknown> {
-  if (location.format === "prometheus") return findSample(location.selector, body, signal);
+async function find(location: Location, url: URL, body: string, account?: Account): Promise<unknown> {
+  if (location.format === "prometheus") return findSample(location.selector, body, account);
   const found = follow(
     location.path,
     location.format === "json" ? parseLenientJson(url, body, location.lines) : await yamlIn(url, body),
@@ -66,9 +66,9 @@ export async function valueIn(
   location: Location,
   url: URL,
   body: string,
-  signal?: AbortSignal,
+  account?: Account,
 ): Promise<number> {
-  const found = await find(location, url, body, signal);
+  const found = await find(location, url, body, account);
   if (found === undefined)
     throw misconfigured(`the answer from ${url.host} has nothing at ${location.written}`);
   return toMetricValue(found, `the value at ${location.written}`);

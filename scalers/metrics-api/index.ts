@@ -1,16 +1,17 @@
 import {
+  type Account,
   aggregate,
   type ApiResponse,
-  chargedTo,
   decimal,
   defineHttpScaler,
   flag,
   header,
+  type HttpApi,
   httpAuth,
   httpAuthCautions,
   httpAuthParameters,
-  type HttpApi,
   httpUrl,
+  type Measurement,
   missingParameter,
   oneOf,
   type Operation,
@@ -90,37 +91,42 @@ function withApiKey(
 function valueOf(
   location: Location,
   { url, status, headers, body }: ApiResponse,
-  signal: AbortSignal,
+  account: Account,
 ): Promise<number> {
   if (status !== 200) throw statusError(url, status, undefined, headers);
-  return valueIn(location, url, body, signal);
+  return valueIn(location, url, body, account);
 }
 
 async function readPods(
   api: HttpApi,
   query: Query,
-  service: string,
+  { service, operation }: NonNullable<Query["endpoints"]>,
   context: ReadContext,
-): Promise<number[]> {
+): Promise<Measurement> {
   const url = new URL(query.url);
-  const waiting = await readyEndpoints(service, url, context);
+  const { ready: waiting, hasUnready } = await readyEndpoints(service, url, context);
   const done = new AbortController();
-  const signal = chargedTo(context.signal, AbortSignal.any([context.signal, done.signal]));
+  const reader = { account: context.account, signal: AbortSignal.any([context.signal, done.signal]) };
   const values: number[] = [];
 
   async function work(): Promise<void> {
     for (let pod; (pod = waiting.pop());) {
-      values.push(await valueOf(query.location, await api.connection.sendTo(pod, url, signal), signal));
+      values.push(
+        await valueOf(query.location, await api.connection.sendTo(pod, url, reader), reader.account),
+      );
     }
   }
   await Promise.all(Array.from({ length: PARALLEL_ENDPOINTS }, work)).finally(() => done.abort());
-  return values;
+  // A pod may be unready because it is overloaded, and its part of a sum is then missing.
+  const isPartial = hasUnready && (operation === "sum" || operation === "max");
+  return { samples: [{ value: aggregate(operation, values) }], ...(isPartial && { lowerBound: true }) };
 }
 
 export const metricsApi = defineHttpScaler({
   type: "metrics-api",
   service: "a metrics API",
   parameters,
+  workInProgress: () => "unknown",
   metricName: ({ valueLocation }) => valueLocation && `metric-api-${valueLocation}`,
   cautions: [...httpAuthCautions, oauthModeCaution],
   differences: [
@@ -184,7 +190,7 @@ export const metricsApi = defineHttpScaler({
   async read(api, query, context) {
     const { url, location, endpoints } = query;
     return endpoints
-      ? aggregate(endpoints.operation, await readPods(api, query, endpoints.service, context))
-      : valueOf(location, await api.send({ url }), context.signal);
+      ? readPods(api, query, endpoints, context)
+      : valueOf(location, await api.send({ url }), context.account);
   },
 });

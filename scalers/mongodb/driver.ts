@@ -1,7 +1,6 @@
 // Loaded on first use, as it imports the BSON library.
-import type { LookupFunction } from "node:net";
-import { EJSON } from "bson";
 import {
+  type ConnectContext,
   connectionError,
   formatAddress,
   listOf,
@@ -13,9 +12,18 @@ import {
   type Table,
   z,
 } from "../kit/index.js";
-import { connectToMember, isDirect, readPreferenceOf } from "./members.js";
+import { ReplicationWatch } from "../kit/replication.js";
+import { filterIn } from "./filter.js";
+import {
+  connectToMember,
+  isDirect,
+  type Member,
+  readPreferenceFor,
+  replicationOf,
+  requireStillSuitable,
+} from "./members.js";
 import type { Target } from "./uri.js";
-import { CommandError, type Document, type Wire } from "./wire.js";
+import { CommandError, type Document } from "./wire.js";
 
 export interface Collection {
   dbName: string;
@@ -25,60 +33,60 @@ export interface Collection {
 // The member has stepped down, is recovering or is shutting down, so another must be found.
 const WRONG_MEMBER = [91, 189, 10107, 11600, 11602, 13435, 13436];
 const TIMED_OUT = 50;
+const SHARE_FOR_WHOLE_COUNT = 0.8;
 const REMEDIES: Record<number, string> = {
   2: "check the operators in query",
   13: "log in as a user who may find in the collection",
   18: "check the user, the password and authSource",
   73: "check dbName and collection",
 };
-// The keys with which Extended JSON writes a value that JSON lacks.
-const TYPED =
-  /^\$(oid|date|number(Int|Long|Double|Decimal)|binary|uuid|timestamp|regularExpression|m(in|ax)Key|symbol)$/;
 
 const batchOf = <T>(item: z.ZodType<T>): z.ZodType<{ cursor: { firstBatch: T[] } }> =>
   z.object({ cursor: z.object({ firstBatch: listOf(item, 1) }) });
 const counts = batchOf(z.object({ n: z.number() }));
 const names = batchOf(z.unknown());
 
-/** The library would read the operator $regex as a value too, and drop the operators beside it. */
-function withTypes(value: unknown): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map(withTypes);
-  if (Object.keys(value).some((key) => TYPED.test(key))) {
-    const typed: unknown = EJSON.deserialize(value, { relaxed: false });
-    if (typed instanceof Date && Number.isNaN(typed.getTime())) throw new Error("not a date");
-    return typed;
-  }
-  return new Map(Object.entries(value).map(([key, inner]) => [key, withTypes(inner)]));
-}
+const isTimeout = (error: unknown): boolean => error instanceof CommandError && error.number === TIMED_OUT;
 
-function filterIn(query: string): unknown {
-  try {
-    return withTypes(JSON.parse(query));
-  } catch {
-    throw misconfigured(
-      "query holds a value that is not valid Extended JSON; check each $oid, $date and the like",
-    );
+/** If there are too many to count in time, the rest of the time goes to ever higher limits, for a lower bound. */
+async function countOrBound(
+  countUpTo: (limit: number | undefined, shareOfTime?: number) => Promise<number>,
+): Promise<{ count: number; lowerBound?: boolean }> {
+  let reached = 0;
+  for (let limit: number | undefined; ; limit = limit ? limit * 10 : 10) {
+    try {
+      const count = await countUpTo(limit, limit ? 1 : SHARE_FOR_WHOLE_COUNT);
+      if (count !== limit) return { count };
+      reached = count;
+    } catch (error) {
+      if (!isTimeout(error) || (limit && reached === 0)) throw error;
+      if (limit) return { count: reached, lowerBound: true };
+    }
   }
 }
 
 export class MongoDriver implements SqlDriver<Collection> {
   constructor(
     private readonly target: Target,
-    private readonly lookup: LookupFunction,
+    private readonly dns: Pick<ConnectContext, "lookup" | "records">,
   ) {}
 
   async open(signal: AbortSignal): Promise<SqlConnection<Collection>> {
-    const wire = await connectToMember(this.target, this.lookup, signal).catch((error: unknown) => {
+    const member = await connectToMember(this.target, this.dns, signal).catch((error: unknown) => {
       throw this.explain(error);
     });
+    const { wire } = member;
     const close = (): void => void wire.socket.destroy();
     const run = (statement: Statement<Collection>): Promise<Table> =>
-      this.#count(wire, statement).catch((error: unknown) => {
+      this.#count(member, statement).catch((error: unknown) => {
         if (this.isLost(error)) close();
         throw error;
       });
-    return { socket: wire.socket, run, close };
+    const isNamedMember = isDirect(this.target) && member.hello.setName !== undefined;
+    const replication = isNamedMember
+      ? new ReplicationWatch(() => replicationOf(member, this.target))
+      : undefined;
+    return { socket: wire.socket, run, close, replication };
   }
 
   isLost(error: unknown): boolean {
@@ -99,17 +107,30 @@ export class MongoDriver implements SqlDriver<Collection> {
     );
   }
 
-  async #count(wire: Wire, { text, options, timeoutMs }: Statement<Collection>): Promise<Table> {
+  async #count(member: Member, { text, options, timeoutMs }: Statement<Collection>): Promise<Table> {
     const { dbName, collection } = options;
-    const preference = readPreferenceOf(this.target);
-    const mode = preference === "primary" && isDirect(this.target) ? "primaryPreferred" : preference;
-    const ask = (command: Document): Promise<Document> =>
-      wire.command(dbName, { ...command, cursor: {}, maxTimeMS: timeoutMs, $readPreference: { mode } });
+    const { wire } = member;
+    await requireStillSuitable(member, this.target);
+    const $readPreference = readPreferenceFor(this.target, member.hello);
+    const deadline = performance.now() + timeoutMs;
+    const ask = (command: Document, shareOfTime = 1): Promise<Document> => {
+      const maxTimeMS = Math.max(Math.floor((deadline - performance.now()) * shareOfTime), 1);
+      return wire.command(dbName, { ...command, cursor: {}, maxTimeMS, $readPreference });
+    };
 
     // The user's text is only ever the filter, so it cannot add a stage that writes.
-    const pipeline = [{ $match: filterIn(text) }, { $group: { _id: 1, n: { $sum: 1 } } }];
-    const [group] = counts.parse(await ask({ aggregate: collection, pipeline })).cursor.firstBatch;
-    if (!group) {
+    const filter = { $match: filterIn(text) };
+    const { count, lowerBound } = await countOrBound(async (limit, shareOfTime) => {
+      const pipeline = [
+        filter,
+        ...(limit ? [{ $limit: limit }] : []),
+        { $group: { _id: 1, n: { $sum: 1 } } },
+      ];
+      return (
+        counts.parse(await ask({ aggregate: collection, pipeline }, shareOfTime)).cursor.firstBatch[0]?.n ?? 0
+      );
+    });
+    if (count === 0) {
       // MongoDB also counts nothing in a collection that does not exist. Asking in this way needs no further role.
       const listing = {
         listCollections: 1,
@@ -122,6 +143,6 @@ export class MongoDriver implements SqlDriver<Collection> {
           `there is no collection ${collection} in ${dbName}; check the names, or create it`,
         );
     }
-    return { columns: ["count"], rows: [[String(group?.n ?? 0)]] };
+    return { columns: ["count"], rows: [[String(count)]], lowerBound };
   }
 }

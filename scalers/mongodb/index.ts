@@ -1,11 +1,12 @@
 import { withoutBrackets } from "../kit/net/address.js";
 import {
-  brokerTls,
   brokerTlsParameters,
+  chooseTls,
   decimal,
   type Declaration,
   defineSqlScaler,
   formatAddress,
+  impliedTlsDifference,
   integer,
   invalidParameter,
   missingParameter,
@@ -17,6 +18,9 @@ import { parseUri, type Target } from "./uri.js";
 
 const { tls, ca, cert, key, keyPassword } = brokerTlsParameters;
 const from = ["auth", "metadata"] as const;
+
+// It is encoded anew for each read, which cannot be interrupted.
+const LONGEST_QUERY = 65_536;
 
 const parameters = {
   dbName: { schema: text(), from, doc: "The database." },
@@ -59,7 +63,23 @@ function targetOf(values: Values<typeof parameters>): Target {
   return { ...parseUri(`${scheme}://${address}`, "host"), username, password, database: dbName };
 }
 
+function tlsOf(target: Target, values: Values<typeof parameters>): Target["tls"] {
+  const {
+    tls: inUri = target.options.ssl,
+    tlsinsecure,
+    sslinsecure,
+    tlsallowinvalidcertificates,
+  } = target.options;
+  const unsafeSsl = [tlsinsecure, sslinsecure, tlsallowinvalidcertificates].includes("true");
+  // A DNS record is for a hosted server, so mongodb+srv means TLS unless the string says otherwise.
+  const on = inUri === undefined ? target.srv || undefined : inUri === "true";
+  const uriDecides = values.tls !== "enable" && on !== undefined;
+  return chooseTls({ ...values, unsafeSsl }, uriDecides ? { parameter: "connectionString", on } : undefined);
+}
+
 function requireFilter(query: string): void {
+  if (query.length > LONGEST_QUERY)
+    throw invalidParameter("query", `query is longer than ${LONGEST_QUERY} characters`);
   let filter: unknown;
   let rounded = false;
   try {
@@ -88,21 +108,20 @@ function requireFilter(query: string): void {
 export const mongodb = defineSqlScaler({
   type: "mongodb",
   parameters,
+  // A first read looks up records, finds a member and logs in, which takes a while with a hosted cluster.
+  defaultTimeoutMs: 10_000,
   metricName: ({ collection }) => collection && `mongodb-${collection}`,
   differences: [
     { text: "a collection that does not exist is an error, where KEDA reads 0", remedy: "create it" },
-    {
-      text: "a read fails after --backend-timeout, 3 s by default, where KEDA waits 10 s",
-      remedy: "set timeout",
-    },
+    { text: "a count that takes too long gives a lower bound, where KEDA fails" },
     { text: "the filter {} counts every document, and relaxed Extended JSON is read, where KEDA fails" },
     { text: "logins through AWS, OIDC and Kerberos, and files named in the connection string, are refused" },
-    { text: "readPreferenceTags and maxStalenessSeconds are refused" },
-    { text: "primaryPreferred and secondaryPreferred read from whichever member answers first" },
+    { text: "readPreferenceTags is refused" },
     {
-      text: "ca, cert and key are used whenever the connection has TLS, where KEDA needs tls=enable",
-      when: ({ has }) => (has("ca") || has("cert")) && !has("tls"),
+      text: "a secondary that is more than maxStalenessSeconds behind, 90 unless set, is not read, where KEDA has no default",
     },
+    { text: "secondaryPreferred reads from whichever member answers first" },
+    impliedTlsDifference,
   ],
   examples: ({ port, secret }) => [
     {
@@ -116,13 +135,15 @@ export const mongodb = defineSqlScaler({
     const target = targetOf(values);
     for (const { host } of target.seeds) trigger.requireHost(host);
     requireFilter(query);
-    if (target.tls || values.tls === "enable")
-      target.tls = brokerTls({ ...values, unsafeSsl: target.tls?.unsafeSsl ?? false });
-    return { endpoint: target, sql: query, options: { dbName, collection } };
+    return {
+      endpoint: { ...target, tls: tlsOf(target, values) },
+      sql: query,
+      options: { dbName, collection },
+    };
   },
 
-  async driver(target, { lookup }) {
+  async driver(target, context) {
     const { MongoDriver } = await import("./driver.js");
-    return new MongoDriver(target, lookup);
+    return new MongoDriver(target, context);
   },
 });

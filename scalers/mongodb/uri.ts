@@ -1,8 +1,8 @@
 // A MongoDB connection string, and the DNS records behind the mongodb+srv:// form.
-import { resolveSrv, resolveTxt } from "node:dns/promises";
 import { unescape } from "node:querystring";
 import {
   type Address,
+  type DnsRecords,
   invalidParameter,
   misconfigured,
   parseAddress,
@@ -38,7 +38,6 @@ const REFUSED: Record<string, string> = {
   sslCertificateAuthorityFile: USE_PARAMETERS,
   sslClientCertificateKeyFile: USE_PARAMETERS,
   readPreferenceTags: "name one member, with directConnection=true",
-  maxStalenessSeconds: "read from the primary",
 };
 
 const optionsIn = (query = ""): Target["options"] =>
@@ -65,28 +64,23 @@ export function parseUri(uri: string, parameter: string): Target {
     const listed = choices.source.slice(2, -2).replaceAll("|", ", ");
     throw unsupportedParameter(parameter, `${name} in ${parameter} must be one of ${listed}`);
   }
-  const encrypted = (options.tls ?? options.ssl ?? String(srv !== undefined)) === "true";
-  const unsafeSsl = [options.tlsinsecure, options.sslinsecure, options.tlsallowinvalidcertificates].includes(
-    "true",
-  );
   return {
     seeds,
     srv: srv !== undefined,
     username: username && unescape(username),
     password: password && unescape(password),
     database: database && unescape(database),
-    tls: encrypted ? { unsafeSsl } : undefined,
     options,
   };
 }
 
 /** The target with the servers and default options that DNS gives it. */
-export async function resolved(target: Target): Promise<Target> {
+export async function resolved(target: Target, dns: DnsRecords): Promise<Target> {
   if (!target.srv) return target;
   const name = target.seeds[0]?.host.toLowerCase() ?? "";
   const [records, [text = []]] = await Promise.all([
-    resolveSrv(`_${target.options.srvservicename ?? "mongodb"}._tcp.${name}`),
-    resolveTxt(name).catch((error: NodeJS.ErrnoException) => {
+    dns.resolveSrv(`_${target.options.srvservicename ?? "mongodb"}._tcp.${name}`),
+    dns.resolveTxt(name).catch((error: NodeJS.ErrnoException) => {
       if (error.code === "ENODATA" || error.code === "ENOTFOUND") return [];
       throw error;
     }),

@@ -1,7 +1,8 @@
 // Commands over MongoDB's OP_MSG. MongoDB's own driver cannot be given a socket, so it would buffer answers of
 // any size, and dial whatever address a server names.
 import { deserialize, serialize } from "bson";
-import { BoundedSocket, misconfigured } from "../kit/index.js";
+import { BoundedSocket } from "../kit/index.js";
+import { responseTooLarge } from "../kit/values/limits.js";
 
 export type Document = Record<string, unknown>;
 
@@ -9,6 +10,8 @@ const OP_MSG = 2013;
 // The length, two ids, the operation, the flags and the kind of the one section.
 const HEADER_BYTES = 21;
 const OPERATION_AT = 12;
+// The longest answer is a greeting that names 50 members. Decoding one cannot be interrupted.
+const MOST_BYTES = 128 * 1024;
 
 /** The server's refusal of a command. Its message may quote documents, so only its code is kept. */
 export class CommandError extends Error {
@@ -32,9 +35,7 @@ export class Wire {
   #requestId = 0;
 
   constructor(readonly address: string) {
-    this.socket = new BoundedSocket(
-      `${address} does not speak MongoDB; check the port, and whether it needs TLS`,
-    );
+    this.socket = new BoundedSocket(`${address} does not speak MongoDB; check the port`, MOST_BYTES);
     this.socket.on("close", () => this.#waiting?.reject(this.#endedBy()));
   }
 
@@ -65,8 +66,9 @@ export class Wire {
     if (this.#received < HEADER_BYTES) return;
     if (this.#length === undefined) {
       const header = Buffer.concat(this.#chunks, HEADER_BYTES);
-      if (header.readInt32LE(OPERATION_AT) !== OP_MSG || !this.#waiting) throw misconfigured("not a reply");
-      this.#length = header.readInt32LE();
+      if (header.readInt32LE(OPERATION_AT) !== OP_MSG || !this.#waiting) throw new Error("not a reply");
+      this.#length = header.readUInt32LE();
+      if (this.#length > MOST_BYTES) throw responseTooLarge(MOST_BYTES);
     }
     if (this.#received < this.#length) return;
     const body = Buffer.concat(this.#chunks).subarray(HEADER_BYTES);

@@ -1,19 +1,17 @@
 // Loaded on first use, as it imports the MySQL library.
 import type { LookupFunction } from "node:net";
-import { type Connection, createConnection, type FieldPacket, type QueryError } from "mysql2";
+import { createConnection, type QueryError } from "mysql2";
 import {
   BoundedSocket,
   connectionError,
   formatAddress,
   MetricError,
   misconfigured,
-  type SqlConnection,
   type SqlDriver,
-  type Statement,
-  type Table,
   tlsOptions,
 } from "../kit/index.js";
 import type { Target } from "./dsn.js";
+import { isServerError, Session } from "./session.js";
 
 const MAX_QUOTED = 300;
 // Too many connections, shutdown, lock waits, deadlocks, interruption, and MariaDB's and MySQL's timeouts.
@@ -24,67 +22,8 @@ const REMEDIES: Record<number, string> = {
   1792: "the query must only read",
   1969: "make the query faster or raise timeout",
   3024: "make the query faster or raise timeout",
+  3159: "set tls=true in connectionString",
 };
-
-const isServerError = (error: unknown): error is QueryError & { errno: number } =>
-  error instanceof Error && "sqlState" in error && typeof (error as QueryError).errno === "number";
-
-class Session implements SqlConnection<undefined> {
-  constructor(
-    readonly socket: BoundedSocket,
-    private readonly connection: Connection,
-    private readonly isMariaDb: boolean,
-  ) {}
-
-  async run({ text, maxRows, timeoutMs }: Statement<undefined>): Promise<Table> {
-    const limit = this.isMariaDb
-      ? `max_statement_time = ${timeoutMs / 1000}`
-      : `max_execution_time = ${timeoutMs}`;
-    await this.query(`SET SESSION ${limit}, SESSION sql_select_limit = ${maxRows}`);
-    await this.query("START TRANSACTION READ ONLY");
-    try {
-      await this.#requireRows(text);
-      return await this.query(text);
-    } finally {
-      await this.query("ROLLBACK").catch(() => this.socket.destroy());
-    }
-  }
-
-  query(sql: string): Promise<Table> {
-    return new Promise((resolve, reject) => {
-      this.connection.query(
-        { sql, rowsAsArray: true, typeCast: false },
-        (error, found, fields?: FieldPacket[]) => {
-          if (error) return reject(this.socket.errored ?? error);
-          const rows = (fields ? found : []) as unknown as (Buffer | null)[][];
-          resolve({
-            columns: fields?.map(({ name }) => name) ?? [],
-            rows: rows.map((row) => row.map((cell) => cell?.toString() ?? null)),
-          });
-        },
-      );
-    });
-  }
-
-  close(): void {
-    // Without a goodbye the server logs an aborted connection.
-    if (!this.socket.destroyed) this.connection.end(() => {});
-    setImmediate(() => this.socket.destroy());
-  }
-
-  // A read-only transaction still permits SET GLOBAL, KILL, SELECT … INTO OUTFILE, and a procedure that commits.
-  // None of them has columns, and preparing a statement has the server say so without running it.
-  async #requireRows(sql: string): Promise<void> {
-    const columns = await new Promise<number>((resolve, reject) => {
-      this.connection.prepare(sql, (error, statement) => {
-        if (error) return reject(this.socket.errored ?? error);
-        this.connection.unprepare(sql);
-        resolve((statement as unknown as { columns: unknown[] }).columns.length);
-      });
-    });
-    if (columns === 0) throw misconfigured("the query must only read: write one SELECT, without INTO");
-  }
-}
 
 export class MysqlDriver implements SqlDriver<undefined> {
   constructor(
@@ -96,7 +35,8 @@ export class MysqlDriver implements SqlDriver<undefined> {
     const { tls } = this.target;
     try {
       return await this.#logIn(tls, signal).catch((error: QueryError) => {
-        if (tls?.optional && error.code === "HANDSHAKE_NO_SSL_SUPPORT") return this.#logIn(undefined, signal);
+        if (tls && tls.optional && error.code === "HANDSHAKE_NO_SSL_SUPPORT")
+          return this.#logIn(undefined, signal);
         throw error;
       });
     } catch (error) {
@@ -111,6 +51,20 @@ export class MysqlDriver implements SqlDriver<undefined> {
   explain(error: unknown): MetricError {
     const { password = "" } = this.target;
     const address = formatAddress(this.target);
+    const { code, message: said = "" } = error as Partial<QueryError>;
+    if (code === "HANDSHAKE_NO_SSL_SUPPORT")
+      return misconfigured(
+        `${address} does not offer TLS; turn it on there, or remove tls from connectionString and any ca and cert`,
+      );
+    if (code === "MYSQL_CLEAR_PASSWORD_NOT_ENABLED")
+      return misconfigured(
+        `${address} asks for the password in clear text; set tls=true and allowCleartextPasswords=true`,
+      );
+    const method = /unknown plugin (\w{1,64})\./.exec(said)?.[1];
+    if (method && code === "AUTH_SWITCH_PLUGIN_ERROR")
+      return misconfigured(
+        `${address} asks for the login method ${method}, which is not supported; give the user a password`,
+      );
     if (!isServerError(error)) return connectionError(address, "MySQL", error);
     // The message is about the user's own SQL or login. Holes in it would give a very short password away.
     const message = password.length >= 4 ? error.message.replaceAll(password, "***") : error.message;
@@ -130,10 +84,7 @@ export class MysqlDriver implements SqlDriver<undefined> {
     try {
       await socket.open(this.target, { lookup: this.lookup });
       const session = await this.#greet(socket, tls);
-      for (const [name, value] of this.target.variables ?? [])
-        await session.query(`SET @@SESSION.${name} = ${value}`);
-      // This also covers statements that end the transaction before they run, such as OPTIMIZE TABLE.
-      await session.query("SET SESSION TRANSACTION READ ONLY");
+      await session.setUp(this.target.variables ?? []);
       return session;
     } catch (error) {
       const cause = socket.errored ?? error;
@@ -146,13 +97,13 @@ export class MysqlDriver implements SqlDriver<undefined> {
 
   #greet(socket: BoundedSocket, tls: Target["tls"]): Promise<Session> {
     const { host, user, password, database, allowCleartextPasswords } = this.target;
-    const secure = tls && tlsOptions({ ca: tls.ca, unsafeSsl: !tls.verify });
+    const secure = tls ? tlsOptions(tls) : undefined;
     const connection = createConnection({
       stream: socket,
       user,
       password,
       database,
-      ssl: tls && {},
+      ssl: secure && {},
       flags: ["-LOCAL_FILES", "-MULTI_RESULTS"],
       connectTimeout: 0,
       // The library would otherwise compile, and keep, a parser for each shape of answer.
@@ -160,6 +111,14 @@ export class MysqlDriver implements SqlDriver<undefined> {
       // MySQL 8's usual login needs the server's key when there is no TLS.
       allowPublicKeyRetrieval: true,
       enableCleartextPlugin: allowCleartextPasswords === true,
+      authPlugins: {
+        client_ed25519: () => async (challenge: Buffer) =>
+          (await import("./ed25519.js")).signWithPassword(password ?? "", challenge),
+        // Over TLS this login sends the password itself. The library does not see that this socket has TLS.
+        ...(secure && {
+          sha256_password: () => () => Buffer.from(socket.encrypted ? `${password ?? ""}\0` : "\0"),
+        }),
+      },
     });
     Object.assign(connection, {
       // The library's own TLS would parse answers outside the socket's protection, and check no IP address.
@@ -176,9 +135,7 @@ export class MysqlDriver implements SqlDriver<undefined> {
         reject(error);
         socket.destroy(error);
       });
-      connection.once("connect", ({ serverVersion }: { serverVersion: string }) =>
-        resolve(new Session(socket, connection, /mariadb/i.test(serverVersion))),
-      );
+      connection.once("connect", () => resolve(new Session(socket, connection)));
     });
   }
 }

@@ -1,5 +1,7 @@
 import { formatAddress, withoutBrackets } from "../kit/net/address.js";
 import {
+  brokerTlsParameters,
+  chooseTls,
   deadlineDifference,
   decimal,
   type Declaration,
@@ -12,6 +14,8 @@ import {
   type Values,
 } from "../kit/index.js";
 import { DEFAULT_PORT, parseDsn, type Target } from "./dsn.js";
+
+const { ca, cert, key, keyPassword } = brokerTlsParameters;
 
 const parameters = {
   query: { schema: text(), doc: "One `SELECT`." },
@@ -28,16 +32,16 @@ const parameters = {
   dbName: { schema: text().optional(), from: ["metadata", "auth"], doc: "The database." },
   username: { schema: text().optional(), from: ["metadata", "auth", "env"], doc: "The user." },
   password: { schema: text().optional(), from: ["auth", "env"], secret: true, doc: "That user's password." },
-  ca: { schema: text().optional(), from: ["auth"], doc: "PEM certificates to trust with `tls=true`." },
+  ca: { ...ca, doc: `${ca.doc} It turns TLS on.` },
+  cert: { ...cert, doc: `${cert.doc} It turns TLS on.` },
+  key,
+  keyPassword,
   metricName: { schema: text().optional(), doc: "Has no effect, as in KEDA." },
 } as const satisfies Declaration;
 
 function targetOf(values: Values<typeof parameters>): Target {
-  const { connectionString, host, port, dbName, username, password, ca } = values;
-  if (connectionString !== undefined) {
-    const target = parseDsn(connectionString);
-    return { ...target, tls: target.tls && { ...target.tls, ca } };
-  }
+  const { connectionString, host, port, dbName, username, password } = values;
+  if (connectionString !== undefined) return parseDsn(connectionString);
   if (host === undefined) {
     throw missingParameter(
       ["connectionString", "host"],
@@ -48,6 +52,14 @@ function targetOf(values: Values<typeof parameters>): Target {
   if (!address)
     throw invalidParameter(["host", "port"], "host must be a bare name or address, and port from 1 to 65535");
   return { ...address, user: username, password, database: dbName };
+}
+
+function tlsOf({ tls }: Target, values: Values<typeof parameters>): Target["tls"] {
+  const on = tls === undefined ? undefined : tls !== false;
+  const { unsafeSsl, optional } = tls || {};
+  const settings = chooseTls({ ...values, unsafeSsl }, { parameter: "connectionString", on });
+  // With a certificate there is no falling back to clear text.
+  return settings && { ...settings, optional: optional && !settings.ca && !settings.cert };
 }
 
 export const mysql = defineSqlScaler({
@@ -70,13 +82,9 @@ export const mysql = defineSqlScaler({
     },
     { text: "connectionString must name a TCP server, where KEDA also takes a Unix socket or none" },
     { text: "multiStatements and allowAllFiles in the connection string have no effect" },
-    { text: "ca is trusted, where KEDA ignores it" },
-  ],
-  cautions: [
     {
-      text: "ca is not used, because only a connectionString with tls=true is encrypted and verified",
-      ignored: true,
-      when: ({ has }) => has("ca") && !has("connectionString"),
+      text: "ca and cert are used and require TLS, where KEDA ignores them",
+      when: ({ has }) => has("ca") || has("cert"),
     },
   ],
   examples: ({ port, secret }) => [
@@ -87,9 +95,9 @@ export const mysql = defineSqlScaler({
   ],
 
   prepare(values, trigger) {
-    const endpoint = targetOf(values);
-    trigger.requireHost(endpoint.host);
-    return { endpoint, sql: values.query, options: undefined };
+    const target = targetOf(values);
+    trigger.requireHost(target.host);
+    return { endpoint: { ...target, tls: tlsOf(target, values) }, sql: values.query, options: undefined };
   },
 
   async driver(target, { lookup }) {

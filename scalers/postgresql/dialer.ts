@@ -33,13 +33,7 @@ const TESTS: Record<Exclude<Wanted, "any">, string> = {
 
 async function requireKind(session: Session, wanted: Wanted): Promise<void> {
   if (wanted === "any") return;
-  const { rows } = await session.run({
-    text: `SELECT ${TESTS[wanted]}`,
-    maxRows: 1,
-    timeoutMs: 5_000,
-    options: [],
-  });
-  if (rows[0]?.[0] === "t") return;
+  if ((await session.firstRow(`SELECT ${TESTS[wanted]}`))[0] === "t") return;
   session.close();
   throw new MetricError("UNAVAILABLE", `it is not ${wanted}, as target_session_attrs asks`);
 }
@@ -78,6 +72,9 @@ export class Dialer implements SqlDriver<Settings> {
       try {
         return await this.#logIn(server, wanted, password, AbortSignal.any([signal, attempt.signal]));
       } catch (error) {
+        // Class 28 is an invalid authorization.
+        if (password && isServerError(error) && error.code.startsWith("28"))
+          this.passwords.refused?.(password);
         failures.push(explain(error, `cannot connect to ${server.host}:${server.port}`, password));
         if (signal.aborted) break;
       } finally {

@@ -49,7 +49,7 @@ const parameters = {
   sslmode: {
     schema: oneOf(SSL_MODES).optional(),
     from: ["auth", "metadata"],
-    doc: "As in libpq. `prefer` unless set.",
+    doc: "As in libpq. `prefer` unless set, and at least `require` with `ca` or `cert`.",
   },
   password: {
     schema: text().optional(),
@@ -135,6 +135,10 @@ export const postgresql = defineSqlScaler({
     {
       text: "the operator's PG variables, certificate files and Unix sockets are never used",
       remedy: "set ca, cert and key",
+    },
+    {
+      text: "ca and cert are used and require TLS, where KEDA ignores them",
+      when: ({ has }) => has("ca") || has("cert"),
     },
     { text: "sslmode=verify-ca needs ca, as in libpq" },
     { text: "unknown keywords are set in each transaction, where KEDA sends them when connecting" },

@@ -17,6 +17,8 @@ export interface Login {
 export interface PasswordSource {
   /** Asked for each new connection, because a token lasts only minutes. */
   passwordFor(server: Server, signal: AbortSignal): Promise<string | undefined>;
+  /** Drops a token that the server has refused, so that the next connection gets a new one. */
+  refused?(token: string): void;
   close?(): void;
 }
 
@@ -38,6 +40,7 @@ async function rdsTokens(
         credentials,
       }).getAuthToken();
     },
+    refused: () => void session.refused(),
     close: () => session.close(),
   };
 }
@@ -50,7 +53,10 @@ export async function passwordSource(
   if (aws) return rdsTokens(aws, user, lookup);
   if (azure) {
     const tokens = azureTokens(azure, AZURE_SCOPE, lookup);
-    return { passwordFor: (_server, signal) => tokens.get(signal) };
+    return {
+      passwordFor: (_server, signal) => tokens.get(signal),
+      refused: (token) => void tokens.refused(token),
+    };
   }
   return { passwordFor: () => Promise.resolve(password) };
 }

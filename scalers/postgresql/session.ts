@@ -1,12 +1,17 @@
 // One logged-in connection.
 import type pg from "pg";
 import { misconfigured, type SqlConnection, type Statement, type Table } from "../kit/index.js";
+import { ReplicationWatch } from "../kit/replication.js";
 import { isServerError } from "./errors.js";
+import { replicationOf } from "./standby.js";
 import type { Settings, Target } from "./target.js";
 import { ReadOnlyTransaction } from "./transaction.js";
 import type { Wire } from "./wire.js";
 
+const OWN_QUERY_MS = 5_000;
+
 export class Session implements SqlConnection<Settings> {
+  readonly replication = new ReplicationWatch((now) => replicationOf((text) => this.firstRow(text), now));
   readonly #client: pg.Client;
   #bindingOffered = false;
   #bound = false;
@@ -56,6 +61,11 @@ export class Session implements SqlConnection<Settings> {
       else this.socket.destroy();
       throw error;
     }
+  }
+
+  /** For Plimsoll's own questions about the server. */
+  async firstRow(text: string): Promise<Table["rows"][number]> {
+    return (await this.run({ text, maxRows: 1, timeoutMs: OWN_QUERY_MS, options: [] })).rows[0] ?? [];
   }
 
   async subscription(command: "LISTEN" | "UNLISTEN", channel: string): Promise<void> {

@@ -1,6 +1,7 @@
 // What libpq's keywords mean: which servers to try, and how. Pure.
 import { isIP } from "node:net";
 import { invalidParameter, missingParameter, unsupportedParameter } from "../contract/index.js";
+import { chooseTls } from "../kit/net/tls-parameters.js";
 import type { TlsSettings } from "../kit/net/tls.js";
 import type { Keywords } from "./connection-string.js";
 
@@ -104,9 +105,7 @@ function parseTls(keywords: Unread, pem: TlsSettings): Pick<Target, "sslMode" | 
       );
     }
   }
-  if ((pem.cert === undefined) !== (pem.key === undefined)) {
-    throw missingParameter(["cert", "key"], "cert and key go together, and one of them is missing");
-  }
+  const isRequired = chooseTls(pem, { parameter: "sslmode", on: written === "disable" ? false : undefined });
   // Any public CA would vouch for a stranger's certificate if the name is not checked.
   if (written === "verify-ca" && pem.ca === undefined) {
     throw missingParameter(
@@ -114,7 +113,8 @@ function parseTls(keywords: Unread, pem: TlsSettings): Pick<Target, "sslMode" | 
       'sslmode=verify-ca needs the TriggerAuthentication parameter "ca"; or use verify-full',
     );
   }
-  const sslMode = written === "require" && pem.ca !== undefined ? "verify-ca" : written;
+  const atLeast = isRequired && (written === "allow" || written === "prefer") ? "require" : written;
+  const sslMode = atLeast === "require" && pem.ca !== undefined ? "verify-ca" : atLeast;
   const unsafeSsl = !sslMode.startsWith("verify");
   return { sslMode, tls: { ...pem, keyPassword: keywords.take("sslpassword"), unsafeSsl } };
 }

@@ -1,5 +1,6 @@
 import type { Connection, Submittable } from "pg";
 import type { Statement, Table } from "../kit/index.js";
+import { isFull } from "../kit/sql/driver.js";
 import type { Settings } from "./target.js";
 
 /**
@@ -50,7 +51,7 @@ export class ReadOnlyTransaction implements Submittable {
   }
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
-    this.#table.rows.push(fields);
+    if (!isFull(this.#table, this.statement)) this.#table.rows.push(fields);
   }
 
   handleReadyForQuery(): void {

@@ -1,11 +1,15 @@
 import type { LookupFunction } from "node:net";
 import type { ChannelModel } from "amqplib";
-import { MAX_RESPONSE_BYTES, messageOf, type MetricError, misconfigured } from "../contract/index.js";
+import { messageOf, type MetricError, misconfigured } from "../contract/index.js";
 import { formatAddress } from "../kit/net/address.js";
 import { connectionError, Redialer } from "../kit/net/redialer.js";
+import { clearTextRefused, handshakeUnfinished, NOT_TLS } from "../kit/net/tls-mismatch.js";
 import { tlsOptions } from "../kit/net/tls.js";
 import type { AmqpEndpoint } from "./endpoint.js";
 import type { Broker } from "./query.js";
+
+/** No message is ever fetched, so frames are small. A TLS alert reads as one of 129 KiB, and then as a hang-up. */
+const MAX_FRAME_BYTES = 256 * 1024;
 
 const QUEUE_REFUSALS = new Map([
   [403, "may not be read by this user; grant a permission on it"],
@@ -33,7 +37,7 @@ export async function connectAmqp(endpoint: AmqpEndpoint, lookup: LookupFunction
     hostname: host,
     port,
     vhost: encodeURIComponent(vhost),
-    maxFrameSize: MAX_RESPONSE_BYTES,
+    maxFrameSize: MAX_FRAME_BYTES,
   };
 
   function handshakeError(error: unknown): MetricError {
@@ -43,6 +47,8 @@ export async function connectAmqp(endpoint: AmqpEndpoint, lookup: LookupFunction
         `${address} refused the ${options.credentials.mechanism} login; check the credentials`,
       );
     }
+    if (tls && NOT_TLS.test(message)) return handshakeUnfinished(address, "host");
+    if (!tls && /^Socket closed abruptly|ECONNRESET/.test(message)) return clearTextRefused(address, "host");
     return message.startsWith("Expected ConnectionOpenOk")
       ? misconfigured(`${address} refused the vhost "${vhost}"; check its name and the user's permissions`)
       : broken(error);
@@ -75,7 +81,7 @@ export async function connectAmqp(endpoint: AmqpEndpoint, lookup: LookupFunction
   }
 
   return {
-    async read({ queueName }, signal) {
+    async read({ queueName }, { signal }) {
       const value = await redialer.use(signal, (connection) => readyMessages(connection, queueName));
       return { samples: [{ value }] };
     },

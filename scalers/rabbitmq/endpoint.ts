@@ -8,7 +8,7 @@ import {
 import { type Address, withoutBrackets } from "../kit/net/address.js";
 import { azureScope } from "../kit/azure/clouds.js";
 import { azureIdentityOf } from "../kit/azure/identity.js";
-import { brokerTls } from "../kit/net/tls-parameters.js";
+import { chooseTls } from "../kit/net/tls-parameters.js";
 import type { TlsSettings } from "../kit/net/tls.js";
 import { oauthClientOf } from "../kit/oauth.js";
 import type { Signing } from "../kit/signer.js";
@@ -102,7 +102,7 @@ export function endpointOf(values: RabbitValues, trigger: TriggerContext): AmqpE
   const common = {
     vhost: values.vhostName ?? (decoded(url.pathname.slice(vhostAt + 1)) || "/"),
     login: loginOf(values, url),
-    tls: secure ? brokerTls(values) : undefined,
+    tls: chooseTls(values, { parameter: "host", on: secure }),
   };
   if (protocol === "amqp") {
     const port = Number(url.port || (secure ? 5671 : 5672));

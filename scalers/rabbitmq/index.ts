@@ -1,5 +1,4 @@
 import { defineScaler, invalidParameter } from "../contract/index.js";
-import { brokerTlsCautions } from "../kit/index.js";
 import { connectAmqp } from "./amqp.js";
 import { endpointOf } from "./endpoint.js";
 import { connectManagement } from "./management.js";
@@ -33,19 +32,14 @@ export const rabbitmq = defineScaler({
       remedy: "the management API counts them",
       when: ({ values: { protocol, host = "" } }) => protocol === "amqp" || /^amqp/i.test(host),
     },
-    {
-      text: "a queueName pattern that is mistyped matches no queue and reads 0",
-      parameter: "queueName",
-      when: ({ values }) => values.useRegex,
-    },
-    {
-      text: "DeliverGetRate is 0 while nothing consumes, so it cannot wake a workload from zero",
-      parameter: "mode",
-      when: ({ values }) => values.mode === "DeliverGetRate",
-    },
-    ...brokerTlsCautions(({ values }) => /^(amqp|http):/i.test(String(values.host))),
   ],
   differences: [
+    {
+      text: "a pattern that matches no queue is an error unless the workload sleeps, where KEDA reads 0",
+      remedy: 'if queues come and go, set ignoreNullValues: "true"',
+      parameter: "queueName",
+      when: ({ values, has }) => values.useRegex && !has("ignoreNullValues"),
+    },
     {
       text: "a broker that measures no rates is an error, where KEDA reads 0",
       parameter: "mode",
@@ -57,11 +51,20 @@ export const rabbitmq = defineScaler({
       when: ({ values: { mode = "" } }) => /Ratio|Time/.test(mode),
     },
     {
-      text: "a queue with no count is an error, where KEDA reads 0, unless it is new and another match has messages",
+      text: "a queue with no count is an error, where KEDA reads 0. If it is new and another match has messages, the count is a lower bound",
     },
-    { text: "ExpectedQueueConsumptionTime of an idle, empty queue is inactive, where KEDA calls it active" },
+    {
+      text: "DeliverGetRate is also active while messages wait, where KEDA cannot wake a workload with it",
+      parameter: "mode",
+      when: ({ values }) => values.mode === "DeliverGetRate",
+    },
+    {
+      text: "ExpectedQueueConsumptionTime of an empty queue is 0, and inactive when idle, as in KEDA after 2.20.2",
+    },
     { text: "a pattern may match more than one page, where KEDA fails" },
-    { text: "tls enable with an amqp:// or http:// host is refused, where KEDA connects without TLS" },
+    {
+      text: "tls enable, ca or cert with an amqp:// or http:// host is refused, where KEDA connects without TLS",
+    },
     { text: "timeout applies to AMQP too" },
   ],
   examples: ({ port, secret }) =>
@@ -69,8 +72,18 @@ export const rabbitmq = defineScaler({
       metadata: { host: `${scheme}://app:${secret}@127.0.0.1:${port}`, queueName: "q" },
     })),
 
-  omitsWorkInProgress: ({ excludeUnacknowledged, protocol, host = "" }) =>
-    excludeUnacknowledged === true || protocol === "amqp" || /^amqp/i.test(host),
+  workInProgress({ mode = "QueueLength", excludeUnacknowledged, protocol, host }, { wantsWorkInProgress }) {
+    if (mode !== "QueueLength") return "unknown";
+    if (protocol === "amqp" || /^amqp/i.test(host ?? "")) return "omitted";
+    if (excludeUnacknowledged ?? !wantsWorkInProgress) return "omitted";
+    return protocol === "http" || host !== undefined ? "included" : "unknown";
+  },
+
+  countsFinished: ({ mode = "QueueLength", protocol, host = "", useRegex, operation }) =>
+    mode === "QueueLength" &&
+    protocol !== "amqp" &&
+    !/^amqp/i.test(host) &&
+    (!useRegex || operation === "sum"),
 
   prepare(values, trigger) {
     const endpoint = endpointOf(values, trigger);
@@ -80,6 +93,6 @@ export const rabbitmq = defineScaler({
 
   connect: (endpoint, { lookup }): Broker | Promise<Broker> =>
     endpoint.protocol === "amqp" ? connectAmqp(endpoint, lookup) : connectManagement(endpoint, lookup),
-  read: (broker, query, { signal }) => broker.read(query, signal),
+  read: (broker, query, context) => broker.read(query, context),
   close: (broker) => broker.close(),
 });

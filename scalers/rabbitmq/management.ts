@@ -9,27 +9,38 @@ import {
   type Measurement,
   MetricError,
   misconfigured,
+  type ReadContext,
   urlPath,
   z,
 } from "../kit/index.js";
+import { countInTime } from "../kit/count-in-time.js";
 import type { ManagementEndpoint } from "./endpoint.js";
 import { type QueueState, sampleOf } from "./modes.js";
-import type { Broker, Query } from "./query.js";
-
-const MAX_PAGES = 100;
+import { type Broker, MAX_PAGE_SIZE, type Query } from "./query.js";
 
 const rate = z.object({ rate: z.number() }).optional();
+const count = z.number().optional();
 const queueSchema = z.object({
   state: z.string().optional(),
-  messages: z.number().optional(),
-  messages_ready: z.number().optional(),
+  messages: count,
+  messages_ready: count,
   messages_details: rate,
-  message_stats: z.object({ publish_details: rate, deliver_get_details: rate }).optional(),
+  message_stats: z
+    .object({
+      publish_details: rate,
+      deliver_get_details: rate,
+      ack: count,
+      deliver_no_ack: count,
+      get_no_ack: count,
+    })
+    .optional(),
 });
-const pageSchema = z.object({ items: listOf(queueSchema), page_count: z.number() });
+const pageSchema = z.object({ items: listOf(queueSchema, MAX_PAGE_SIZE), page_count: z.number() });
 const overviewSchema = z.object({ rates_mode: z.string() });
 
 type Queue = z.output<typeof queueSchema>;
+
+const HALTED = ["down", "minority", "crashed", "stopped"];
 
 function statesOf(queues: Queue[], { queueName, excludeUnacknowledged }: Query): QueueState[] {
   const states = queues.flatMap((queue) => {
@@ -51,12 +62,24 @@ function statesOf(queues: Queue[], { queueName, excludeUnacknowledged }: Query):
   );
 }
 
-function namedQueue(api: HttpApi, vhost: string, name: string): Promise<Queue> {
-  const remedies = { 404: `check that vhost "${vhost}" has the queue "${name}"` };
-  return api.json(queueSchema, { path: urlPath`/api/queues/${vhost}/${name}`, remedies });
+/** With `isPartial`, more queues match than could be listed in time. */
+interface Found {
+  queues: Queue[];
+  isPartial?: boolean;
 }
 
-async function matchingQueues(api: HttpApi, vhost: string, name: string, pageSize: number): Promise<Queue[]> {
+async function namedQueue(api: HttpApi, vhost: string, name: string): Promise<Found> {
+  const remedies = { 404: `check that vhost "${vhost}" has the queue "${name}"` };
+  return { queues: [await api.json(queueSchema, { path: urlPath`/api/queues/${vhost}/${name}`, remedies })] };
+}
+
+async function matchingQueues(
+  api: HttpApi,
+  vhost: string,
+  name: string,
+  pageSize: number,
+  context: ReadContext,
+): Promise<Found> {
   const request = {
     path: urlPath`/api/queues/${vhost}`,
     search: { page: 1, use_regex: true, name, page_size: pageSize },
@@ -65,20 +88,26 @@ async function matchingQueues(api: HttpApi, vhost: string, name: string, pageSiz
       404: `check that the vhost "${vhost}" exists`,
     },
   };
-  const pages = api.pages(pageSchema, request, {
-    next: ({ page_count }, _headers, read) =>
-      read < page_count ? { search: { page: read + 1 } } : undefined,
-  });
   const queues: Queue[] = [];
-  for await (const { items, page_count } of pages) {
-    if (page_count > MAX_PAGES || queues.push(...items) > MAX_PAGES * pageSize) {
-      throw new MetricError(
-        "RESOURCE_EXHAUSTED",
-        `the matching queues fill more than ${MAX_PAGES} pages; raise pageSize or narrow queueName`,
-      );
+  const { lowerBound } = await countInTime(context, async (reader, add) => {
+    const pages = api.within(reader).pages(pageSchema, request, {
+      next: ({ page_count }, _headers, read) =>
+        read < page_count ? { search: { page: read + 1 } } : undefined,
+    });
+    for await (const { items } of pages) {
+      queues.push(...items);
+      add(items.length);
     }
-  }
-  return queues;
+  });
+  return { queues, isPartial: Boolean(lowerBound) };
+}
+
+/** A queue has no statistics until it is used, or when the broker keeps none. */
+function finishedIn(queues: Queue[]): number | undefined {
+  const counts = queues.flatMap(({ message_stats: stats }) =>
+    stats ? [(stats.ack ?? 0) + (stats.deliver_no_ack ?? 0) + (stats.get_no_ack ?? 0)] : [],
+  );
+  return counts.length > 0 ? aggregate("sum", counts) : undefined;
 }
 
 /** RabbitMQ omits a rate that has counted nothing yet, but also every rate when it is not measuring them. */
@@ -96,14 +125,23 @@ async function requireRates(api: HttpApi, queues: Queue[]): Promise<void> {
   );
 }
 
-async function measure(api: HttpApi, vhost: string, query: Query): Promise<Measurement> {
+async function measure(
+  api: HttpApi,
+  vhost: string,
+  query: Query,
+  context: ReadContext,
+): Promise<Measurement> {
   const { queueName, mode, regex } = query;
-  const queues = regex
-    ? await matchingQueues(api, vhost, queueName, regex.pageSize)
-    : [await namedQueue(api, vhost, queueName)];
-  if (queues.length === 0) return { samples: [{ value: 0 }], noData: true };
+  const { queues, isPartial } = regex
+    ? await matchingQueues(api, vhost, queueName, regex.pageSize, context)
+    : await namedQueue(api, vhost, queueName);
+  if (queues.length === 0) {
+    const doubt = `no queue in vhost "${vhost}" matches queueName; correct it, or set ignoreNullValues if that means 0`;
+    return { samples: [{ value: 0 }], noData: true, ...(!regex?.ignoreNullValues && { doubt }) };
+  }
 
   const states = statesOf(queues, query);
+  const isWhole = !isPartial && states.length === queues.length;
   if (mode !== "QueueLength") await requireRates(api, queues);
   const combined = (field: keyof QueueState): number =>
     aggregate(
@@ -115,7 +153,14 @@ async function measure(api: HttpApi, vhost: string, query: Query): Promise<Measu
     published: combined("published"),
     delivered: combined("delivered"),
   };
-  return { samples: [sampleOf(mode, state)] };
+  const sample = sampleOf(mode, state);
+  // A replicated queue that has lost its leader or its majority keeps an old count, or 0.
+  const halted = queues.find(({ state = "" }) => HALTED.includes(state));
+  if (halted)
+    return { samples: [sample], lowerBound: `a queue's state is ${halted.state}, so its count may be old` };
+  if (!isWhole) return { samples: [sample], lowerBound: true };
+  const isSum = mode === "QueueLength" && (regex?.operation ?? "sum") === "sum";
+  return { samples: [{ ...sample, completed: isSum ? finishedIn(queues) : undefined }] };
 }
 
 export function connectManagement(endpoint: ManagementEndpoint, lookup: LookupFunction): Broker {
@@ -123,8 +168,8 @@ export function connectManagement(endpoint: ManagementEndpoint, lookup: LookupFu
   const headers = login && { authorization: basicAuthorization(`${login.username}:${login.password}`) };
   const connection = new HttpConnection({ url: base, headers, tls, signing }, lookup);
   return {
-    read: (query, signal) =>
-      measure(new HttpApi(connection, "RabbitMQ's management API", signal), vhost, query),
+    read: (query, context) =>
+      measure(new HttpApi(connection, "RabbitMQ's management API", context), vhost, query, context),
     close: () => connection.close(),
   };
 }

@@ -26,12 +26,13 @@ export function sampleOf(mode: Mode, { messages, published, delivered }: QueueSt
     case "MessageRate":
       return { value: published, activity: Math.max(published, messages) };
     case "DeliverGetRate":
-      return { value: delivered };
+      // Nothing is delivered while the workload sleeps, so the messages must wake it.
+      return { value: delivered, activity: Math.max(delivered, messages) };
     case "PublishedToDeliveredRatio":
       return delivered > 0 ? { value: published / delivered } : stalled(published);
     case "ExpectedQueueConsumptionTime":
       return delivered > 0
-        ? { value: Math.max(0, published - delivered + messages) / delivered }
+        ? { value: messages && Math.max(0, published - delivered + messages) / delivered }
         : stalled(published + messages);
   }
 }

@@ -36,12 +36,20 @@ export const parameters = {
     secret: true,
     doc: "Set it with `username`.",
   },
-  excludeUnacknowledged: { schema: flag().default(false), doc: "Count ready messages only. HTTP only." },
+  excludeUnacknowledged: {
+    schema: flag().optional(),
+    doc: "Count ready messages only. HTTP only. Unset, it is on for a ScaledJob with the strategy `accurate` or `eager`.",
+  },
   useRegex: { schema: flag().default(false), doc: "Combine the queues that match `queueName`. HTTP only." },
+  ignoreNullValues: {
+    schema: flag().default(false),
+    doc: "A pattern that matches no queue reads 0, also while the workload runs.",
+  },
   operation: { schema: oneOf(["sum", "max", "avg"]).default("sum"), doc: "How matching queues combine." },
   pageSize: { schema: integer().default(100), doc: "Matching queues per request, up to 500." },
   timeout: timeoutParameter,
   ...brokerTlsParameters,
+  tls: { ...brokerTlsParameters.tls, doc: "`enable` requires a `host` with TLS. So does `ca` or `cert`." },
   ...oauthParameters,
   workloadIdentityResource: {
     schema: text().optional(),

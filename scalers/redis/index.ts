@@ -40,7 +40,12 @@ const sentinel: Topology<SentinelEndpoint> = {
   endpoint(values, trigger) {
     const { sentinelMaster: master = "", sentinelUsername: username, sentinelPassword: password } = values;
     const { login, addresses } = cluster.endpoint(values, trigger);
-    return { addresses, login, master, sentinelLogin: { database: 0, username, password, tls: login.tls } };
+    return {
+      addresses,
+      login,
+      master,
+      sentinelLogin: { database: 0, username, password, tls: login.tls, isSentinel: true },
+    };
   },
   connect: sentinelMaster,
 };

@@ -1,5 +1,6 @@
 // The size of a list, set, sorted set or hash.
 import { integer, misconfigured, text, toMetricValue } from "../kit/index.js";
+import { textOf } from "./protocol.js";
 import { defineMeasure } from "./scaler.js";
 
 const SIZE_COMMANDS = new Map([
@@ -20,7 +21,7 @@ export const listSize = defineMeasure({
     },
   },
   metricName: ({ listName }) => listName && `redis-${listName}`,
-  omitsWorkInProgress: () => true,
+  workInProgress: () => "omitted",
   example: { listName: "jobs" },
   cautions: [
     {
@@ -43,7 +44,7 @@ export const listSize = defineMeasure({
     const type = await run("TYPE", key);
     // Redis deletes a collection with its last item, so here a missing key does mean empty.
     if (type === "none") return { samples: [{ value: 0 }] };
-    const command = SIZE_COMMANDS.get(String(type));
+    const command = SIZE_COMMANDS.get(textOf(type));
     if (!command) throw misconfigured(`the key "${key}" is not a list, set, sorted set or hash`);
     return { samples: [{ value: toMetricValue(await run(command, key), `the size of "${key}"`) }] };
   },

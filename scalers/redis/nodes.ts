@@ -1,19 +1,32 @@
 // Connections to servers that share a login, one for each address that has been in use lately.
 import type { LookupFunction } from "node:net";
 import { LRUCache } from "lru-cache";
-import { type Address, connectionError, formatAddress, MetricError, type Redialer } from "../kit/index.js";
+import {
+  type Address,
+  connectionError,
+  formatAddress,
+  MetricError,
+  type Reader,
+  type Redialer,
+} from "../kit/index.js";
+import { anyOf } from "../kit/net/any-of.js";
 import { resolveAll } from "../kit/net/resolve.js";
-import { connectRedis, type Login, type Send } from "./connection.js";
+import { type Connection, connectRedis, type Login } from "./connection.js";
 
 const MOST_NODES = 64;
 
+export interface RedisReader extends Reader {
+  /** When to give up on what is optional or stuck, while there is still time to say so. On `performance.now()`. */
+  deadline: number;
+}
+
 export class Nodes {
-  readonly #lines = new LRUCache<string, Redialer<Send>>({
+  readonly #lines = new LRUCache<string, Redialer<Connection>>({
     max: MOST_NODES,
     dispose: (line) => void line.close(),
   });
-  /** Moves on after a failure, so that one silent server does not take every read. */
-  #turn = 0;
+  /** The one that answered last, so that one silent server does not slow every read. */
+  #sound: Address | undefined;
   #closed = false;
 
   constructor(
@@ -21,7 +34,11 @@ export class Nodes {
     private readonly lookup: LookupFunction,
   ) {}
 
-  async use<T>(node: Address, signal: AbortSignal, work: (send: Send) => Promise<T>): Promise<T> {
+  async use<T>(
+    node: Address,
+    { signal, deadline }: RedisReader,
+    work: (connection: Connection) => Promise<T>,
+  ): Promise<T> {
     const key = formatAddress(node);
     // Another server may have named this one, and a socket would dial an address without asking `lookup` if it may.
     if (!this.#lines.has(key))
@@ -31,23 +48,20 @@ export class Nodes {
     if (this.#closed) throw new MetricError("UNAVAILABLE", "the client is closed");
     const line = this.#lines.get(key) ?? connectRedis({ ...this.login, ...node }, this.lookup);
     this.#lines.set(key, line);
-    return line.use(signal, work);
+    return line.use(signal, work, deadline);
   }
 
-  /** Tries each in turn until one answers. */
-  async any<T>(
+  any<T>(
     nodes: readonly Address[],
-    signal: AbortSignal,
-    work: (node: Address) => Promise<T>,
+    reader: RedisReader,
+    work: (node: Address, reader: RedisReader) => Promise<T>,
   ): Promise<T> {
-    for (let left = nodes.length, turn = this.#turn; ;) {
-      try {
-        return await work(nodes[turn % nodes.length] as Address);
-      } catch (error) {
-        this.#turn = ++turn;
-        if (--left === 0 || signal.aborted) throw error;
-      }
-    }
+    const soundFirst = nodes.toSorted((a, b) => Number(b === this.#sound) - Number(a === this.#sound));
+    return anyOf(soundFirst, reader.signal, async (node, signal) => {
+      const answer = await work(node, { ...reader, signal });
+      this.#sound = node;
+      return answer;
+    });
   }
 
   async close(): Promise<void> {

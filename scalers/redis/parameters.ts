@@ -1,10 +1,9 @@
 // What all six Redis triggers declare: where the servers are, and how to log in.
 import {
   type Address,
-  brokerTls,
-  brokerTlsCautions,
   brokerTlsParameters,
   type Caution,
+  chooseTls,
   conflictingParameters,
   flag,
   formatAddress,
@@ -73,20 +72,15 @@ export const sentinelParameters = {
 
 export type ServerValues = Values<typeof serverParameters> & Partial<Values<typeof sentinelParameters>>;
 
-export const serverCautions: Caution[] = [
-  ...[
-    ["username", "password"],
-    ["sentinelUsername", "sentinelPassword"],
-  ].map(([user = "", password = ""]): Caution => ({
-    text: `${user} is set and is not sent, because there is no ${password}`,
-    parameter: user,
-    ignored: true,
-    when: ({ has }) => has(user) && !has(password),
-  })),
-  ...brokerTlsCautions(
-    ({ values, has }) => values.enableTLS !== true && values.tls !== "enable" && (values.tls ?? !has("tls")),
-  ),
-];
+export const serverCautions = [
+  ["username", "password"],
+  ["sentinelUsername", "sentinelPassword"],
+].map(([user = "", password = ""]): Caution => ({
+  text: `${user} is set and is not sent, because there is no ${password}`,
+  parameter: user,
+  ignored: true,
+  when: ({ has }) => has(user) && !has(password),
+}));
 
 /** `most` leaves out the addresses that will not be read, so that a mistake in one of those does no harm. */
 export function addressesOf(values: ServerValues, trigger: TriggerContext, most: number): Address[] {
@@ -122,6 +116,6 @@ export function loginOf(values: ServerValues): Login {
     database,
     username,
     password,
-    tls: (enableTLS ?? tls === "enable") ? brokerTls(values) : undefined,
+    tls: chooseTls(values, enableTLS === undefined ? undefined : { parameter: "enableTLS", on: enableTLS }),
   };
 }

@@ -1,35 +1,53 @@
 // A stream's length, or a consumer group's pending entries or lag.
-import { integer, misconfigured, text, toMetricValue } from "../kit/index.js";
-import type { Reply } from "./protocol.js";
-import { defineMeasure } from "./scaler.js";
+import { integer, type Measurement, misconfigured, text, toMetricValue } from "../kit/index.js";
+import { countUndelivered, type Group, groupOf } from "./groups.js";
+import { defineMeasure, type Progress } from "./scaler.js";
 import type { Run } from "./topologies.js";
 
-/** Entries come with their contents, so only this many are fetched to be counted. */
-const MOST_ENTRIES_COUNTED = 100;
-
-const itemsOf = (reply: Reply | undefined): Reply[] => {
-  if (Array.isArray(reply)) return reply;
-  throw misconfigured("the server's answer about the stream is not a list");
-};
-
-/** XINFO gives names and values in turn. */
-function fieldsOf(reply: Reply): Map<unknown, Reply | undefined> {
-  const items = itemsOf(reply);
-  return new Map(items.flatMap((name, at) => (at % 2 === 0 ? [[name, items[at + 1]]] : [])));
+interface Query {
+  key: string;
+  group?: string;
+  /** Set where the value is the group's pending entries, and not its lag. */
+  pending?: { activation: number; mustWake: boolean };
 }
 
-async function lagOf(run: Run, key: string, name: string): Promise<unknown> {
-  const group = itemsOf(await run("XINFO", "GROUPS", key))
-    .map(fieldsOf)
-    .find((fields) => fields.get("name") === name);
+const lengthOf = async (run: Run, key: string): Promise<number> =>
+  toMetricValue(await run("XLEN", key), `the length of "${key}"`);
+
+function measured(group: Group, undelivered: number, isWhole: boolean, query: Query): Measurement {
+  const { pending, received } = group;
+  // Either kind of entry is work: one that waits needs a consumer, and one that is pending has a busy one.
+  const rest = {
+    activity: pending + undelivered,
+    ...(received !== undefined && { completed: received - pending }),
+  };
+  if (!query.pending)
+    return { samples: [{ value: undelivered, ...rest }], ...(!isWhole && { lowerBound: true }) };
+  // Nothing becomes pending until a consumer runs, and a ScaledJob or a formula starts none for a value of 0.
+  const least = query.pending.mustWake ? Math.min(undelivered, 1) : 0;
+  return { samples: [{ value: Math.max(pending, least), backlog: pending + undelivered, ...rest }] };
+}
+
+async function read(run: Run, query: Query, progress: Progress): Promise<Measurement> {
+  const { key, pending } = query;
+  // Nothing has been added to it yet, or its name is wrong, so status says "no data".
+  if (!pending && (await run("TYPE", key)) === "none") return { samples: [{ value: 0 }], noData: true };
+  const group = query.group === undefined ? undefined : await groupOf(run, key, query.group);
+  if (!group && pending)
+    throw misconfigured(`the stream has no consumer group ${query.group}; check its name, or create it`);
   // Consumers often create their group, so before the first one starts, everything is waiting.
-  if (!group) return run("XLEN", key);
-  if (!group.has("lag")) throw misconfigured("lagCount needs Redis 7 or later");
-  if (group.get("lag") !== null) return group.get("lag");
-  // Redis cannot tell the lag once an undelivered entry has been deleted.
-  const after = `(${String(group.get("last-delivered-id"))}`;
-  const { length } = itemsOf(await run("XRANGE", key, after, "+", "COUNT", String(MOST_ENTRIES_COUNTED)));
-  return length < MOST_ENTRIES_COUNTED ? length : run("XLEN", key);
+  if (!group) return { samples: [{ value: await lengthOf(run, key) }] };
+  // Some versions of Redis go on counting entries that have been trimmed away.
+  if (group.lag !== undefined)
+    return measured(group, group.lag && Math.min(group.lag, await lengthOf(run, key)), true, query);
+
+  // If even the first page is too large, it holds an entry.
+  progress.soFar = measured(group, 1, false, query);
+  const { count, isWhole } = await countUndelivered(run, key, group, (counted) => {
+    progress.soFar = measured(group, counted, false, query);
+    return counted > (pending?.activation ?? Infinity) || performance.now() > progress.stopAt;
+  });
+  return measured(group, count, isWhole, query);
 }
 
 export const streamBacklog = defineMeasure({
@@ -54,22 +72,17 @@ export const streamBacklog = defineMeasure({
     activationLagCount: {
       schema: integer().default(0),
       role: "activation",
-      doc: "Active above this value, whichever is read.",
+      doc: "Active above this length or, with a group, this many pending and undelivered entries together.",
     },
   },
   metricName: ({ stream }) => stream && `redis-streams-${stream}`,
   target: ({ consumerGroup, streamLength, pendingEntriesCount, lagCount }) =>
     consumerGroup === undefined ? streamLength : lagCount || pendingEntriesCount,
-  omitsWorkInProgress: ({ consumerGroup, lagCount }) => Boolean(consumerGroup && lagCount),
+  workInProgress: ({ consumerGroup, lagCount }, { wantsWorkInProgress }) =>
+    consumerGroup && (lagCount || !wantsWorkInProgress) ? "omitted" : "included",
+  countsFinished: ({ consumerGroup }) => consumerGroup !== undefined,
   example: { stream: "orders" },
   cautions: [
-    {
-      text: "entries are pending only once a consumer has received them, so this cannot wake a workload from zero",
-      remedy: "set lagCount, or keep a replica",
-      parameter: "consumerGroup",
-      severity: "note",
-      when: ({ values }) => values.consumerGroup && !values.lagCount,
-    },
     {
       text: "lagCount and pendingEntriesCount have no effect without consumerGroup",
       when: ({ has }) => !has("consumerGroup") && (has("lagCount") || has("pendingEntriesCount")),
@@ -77,22 +90,29 @@ export const streamBacklog = defineMeasure({
   ],
   differences: [
     {
-      text: "when Redis cannot tell a group's lag, the waiting entries are counted, and from 100 on the stream's length is taken, where KEDA reads 0",
+      text: "undelivered entries wake a workload that is scaled on pending ones, where KEDA leaves it at zero",
+      remedy: "an ACL user needs XINFO, XLEN and XRANGE",
+      parameter: "consumerGroup",
+      when: ({ values }) => values.consumerGroup && !values.lagCount,
+    },
+    {
+      text: "pending entries keep a workload that is scaled on lag from going to zero, where KEDA stops its consumers",
+      parameter: "lagCount",
+      when: ({ values }) => values.consumerGroup && values.lagCount,
+    },
+    {
+      text: "when Redis cannot tell a group's lag, the undelivered entries are counted, where KEDA reads -1",
     },
   ],
 
-  query: ({ stream, consumerGroup, lagCount }) => ({
-    key: stream,
-    group: consumerGroup,
-    readsLag: Boolean(lagCount),
-  }),
-
-  async read(run, { key, group, readsLag }) {
-    let value: unknown;
-    if (group !== undefined && !readsLag) value = itemsOf(await run("XPENDING", key, group))[0];
-    // Nothing has been added to it yet, or its name is wrong, so status says "no data".
-    else if ((await run("TYPE", key)) === "none") return { samples: [{ value: 0 }], noData: true };
-    else value = await (group === undefined ? run("XLEN", key) : lagOf(run, key, group));
-    return { samples: [{ value: toMetricValue(value, `the backlog of "${key}"`) }] };
+  query({ stream, consumerGroup: group, lagCount, activationLagCount: activation }, trigger): Query {
+    const readsPending = group !== undefined && !lagCount && trigger.wantsWorkInProgress;
+    return {
+      key: stream,
+      group,
+      pending: readsPending ? { activation, mustWake: trigger.series === "one" } : undefined,
+    };
   },
+
+  read,
 });

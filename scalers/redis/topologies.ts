@@ -2,16 +2,25 @@
 import type { LookupFunction } from "node:net";
 import { LRUCache } from "lru-cache";
 import { type Address, formatAddress, MetricError, misconfigured, parseAddress } from "../kit/index.js";
-import { accepted, connectRedis, type Login, type RedisServer, type Send } from "./connection.js";
-import { Nodes } from "./nodes.js";
-import { ErrorReply, type Reply } from "./protocol.js";
+import {
+  accepted,
+  type Connection,
+  connectRedis,
+  type Login,
+  type RedisServer,
+  type Send,
+} from "./connection.js";
+import { Nodes, type RedisReader } from "./nodes.js";
+import { ErrorReply, type Reply, textOf } from "./protocol.js";
 
 /** Throws when the server refuses the command. */
 export type Run = (...command: string[]) => Promise<Reply>;
 
+type Work<T> = (run: Run, replication?: Connection["replication"]) => Promise<T>;
+
 export interface RedisClient {
   /** Runs `work` against the server that holds the key. It may be run again, at another server. */
-  withKey<T>(key: string, signal: AbortSignal, work: (run: Run) => Promise<T>): Promise<T>;
+  withKey<T>(key: string, reader: RedisReader, work: Work<T>): Promise<T>;
   close(): Promise<void>;
 }
 
@@ -26,14 +35,19 @@ export interface SentinelEndpoint extends ClusterEndpoint {
 }
 
 const runOn =
-  (server: Address, send: Send, signal: AbortSignal): Run =>
+  (server: Address & Pick<Login, "isSentinel">, send: Send, reader: RedisReader): Run =>
   async (...command) =>
-    accepted(server, await send(command, signal));
+    accepted(server, await send(command, reader.account));
 
 export function singleServer(server: RedisServer, lookup: LookupFunction): RedisClient {
   const line = connectRedis(server, lookup);
   return {
-    withKey: (_key, signal, work) => line.use(signal, (send) => work(runOn(server, send, signal))),
+    withKey: (_key, reader, work) =>
+      line.use(
+        reader.signal,
+        ({ send, replication }) => work(runOn(server, send, reader), replication),
+        reader.deadline,
+      ),
     close: () => line.close(),
   };
 }
@@ -48,21 +62,25 @@ function addressNamedBy(server: Address, host: string, port: string): Address {
 export function sentinelMaster(endpoint: SentinelEndpoint, lookup: LookupFunction): RedisClient {
   const [sentinels, masters] = [new Nodes(endpoint.sentinelLogin, lookup), new Nodes(endpoint.login, lookup)];
 
-  async function masterKnownTo(sentinel: Address, signal: AbortSignal): Promise<Address> {
-    const reply = await sentinels.use(sentinel, signal, (send) =>
-      runOn(sentinel, send, signal)("SENTINEL", "GET-MASTER-ADDR-BY-NAME", endpoint.master),
+  async function masterKnownTo(sentinel: Address, reader: RedisReader): Promise<Address> {
+    const reply = await sentinels.use(sentinel, reader, ({ send }) =>
+      runOn({ ...sentinel, isSentinel: true }, send, reader)(
+        "SENTINEL",
+        "GET-MASTER-ADDR-BY-NAME",
+        endpoint.master,
+      ),
     );
-    if (Array.isArray(reply)) return addressNamedBy(sentinel, String(reply[0]), String(reply[1]));
+    if (Array.isArray(reply)) return addressNamedBy(sentinel, textOf(reply[0]), textOf(reply[1]));
     throw misconfigured(`${formatAddress(sentinel)} knows no master of that name; check sentinelMaster`);
   }
 
   return {
     // Asked on every read, because a former master goes on answering, with old data.
-    async withKey(_key, signal, work) {
-      const master = await sentinels.any(endpoint.addresses, signal, (sentinel) =>
-        masterKnownTo(sentinel, signal),
+    async withKey(_key, reader, work) {
+      const master = await sentinels.any(endpoint.addresses, reader, masterKnownTo);
+      return masters.use(master, reader, ({ send, replication }) =>
+        work(runOn(master, send, reader), replication),
       );
-      return masters.use(master, signal, (send) => work(runOn(master, send, signal)));
     },
     close: async () => void (await Promise.all([sentinels.close(), masters.close()])),
   };
@@ -81,33 +99,29 @@ class Redirect extends Error {
   }
 }
 
+/** A cluster's replicas redirect to their master, so none is ever read. */
 export function clusterNodes({ addresses, login }: ClusterEndpoint, lookup: LookupFunction): RedisClient {
   const nodes = new Nodes({ ...login, database: 0 }, lookup);
   const homes = new LRUCache<string, Address>({ max: 10_000 });
 
   const runAt =
-    ({ to, isMigrating }: Redirect, send: Send, signal: AbortSignal): Run =>
+    ({ to, isMigrating }: Redirect, send: Send, reader: RedisReader): Run =>
     async (...command) => {
       // Written in the same turn as the command, so that no other read comes between the two.
-      if (isMigrating) void send(["ASKING"], signal);
-      const reply = await send(command, signal);
+      if (isMigrating) void send(["ASKING"]);
+      const reply = await send(command, reader.account);
       const [, kind, host = "", port = ""] =
         (reply instanceof ErrorReply && REDIRECT.exec(reply.message)) || [];
       if (kind) throw new Redirect(addressNamedBy(to, host, port), kind === "ASK");
       return accepted(to, reply);
     };
 
-  async function follow<T>(
-    key: string,
-    from: Address,
-    signal: AbortSignal,
-    work: (run: Run) => Promise<T>,
-  ): Promise<T> {
+  async function follow<T>(key: string, from: Address, reader: RedisReader, work: Work<T>): Promise<T> {
     let place = new Redirect(from, false);
     for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
       // Returned and not thrown, since the connection is sound and should be kept.
-      const outcome = await nodes.use(place.to, signal, (send) =>
-        work(runAt(place, send, signal)).catch((error: Error) =>
+      const outcome = await nodes.use(place.to, reader, ({ send }) =>
+        work(runAt(place, send, reader)).catch((error: Error) =>
           error instanceof Redirect ? error : Promise.reject(error),
         ),
       );
@@ -119,17 +133,17 @@ export function clusterNodes({ addresses, login }: ClusterEndpoint, lookup: Look
   }
 
   return {
-    async withKey(key, signal, work) {
+    async withKey(key, reader, work) {
       const home = homes.get(key);
       if (home) {
         try {
-          return await follow(key, home, signal, work);
+          return await follow(key, home, reader, work);
         } catch {
           // It may have failed over, which the listed nodes will know.
           homes.delete(key);
         }
       }
-      return nodes.any(addresses, signal, (node) => follow(key, node, signal, work));
+      return nodes.any(addresses, reader, (node, own) => follow(key, node, own, work));
     },
     close: () => nodes.close(),
   };

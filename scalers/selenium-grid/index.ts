@@ -1,3 +1,4 @@
+import { strategyDifference } from "../contract/cautions.js";
 import {
   basicAuthorization,
   defineHttpScaler,
@@ -12,17 +13,21 @@ import {
   type Values,
   z,
 } from "../kit/index.js";
+import { readLongList } from "../kit/http/long-list.js";
 import { jsonOrNothing } from "../kit/oauth.js";
 import { DOWNLOADS, type NodeKind, ownsSlot, servesRequest } from "./capabilities.js";
 
+/** The requests come last, as their list may be cut short. Each can carry a whole browser extension. */
 const QUERY = `{
-  sessionsInfo { sessionQueueRequests }
   nodesInfo { nodes { status maxSession sessionCount stereotypes sessions { slot { stereotype } } } }
+  sessionsInfo { sessionQueueRequests }
 }`;
+const REQUESTS = ["data", "sessionsInfo", "sessionQueueRequests"];
 
 /** The Grid sends capabilities as JSON inside a string. */
 const embedded = <T>(schema: z.ZodType<T>): z.ZodType<T> => z.string().transform(jsonOrNothing).pipe(schema);
 const capabilities = z.record(z.string(), z.unknown());
+const request = embedded(capabilities);
 
 const node = z.object({
   status: z.string(),
@@ -32,7 +37,7 @@ const node = z.object({
   sessions: listOf(z.object({ slot: z.object({ stereotype: embedded(capabilities) }) })),
 });
 const grid = z.object({
-  sessionsInfo: z.object({ sessionQueueRequests: listOf(embedded(capabilities)) }),
+  sessionsInfo: z.object({ sessionQueueRequests: z.tuple([]) }),
   nodesInfo: z.object({ nodes: listOf(node) }),
 });
 const answer = z.object({ data: z.unknown().optional(), errors: listOf(z.unknown()).nullish() });
@@ -56,6 +61,10 @@ const parameters = {
     doc: "More capabilities that a request and a node must have.",
   },
   nodeMaxSessions: { schema: integer().default(1), doc: "The sessions that one new node takes." },
+  includeOngoingSessions: {
+    schema: flag().optional(),
+    doc: "Count the nodes that have a session. Unset, it is true except under a ScaledJob's `accurate` or `eager`.",
+  },
   enableManagedDownloads: { schema: flag().default(true), doc: "The nodes offer `se:downloadsEnabled`." },
   activationThreshold: { schema: integer().default(0), role: "activation", doc: "Active above this value." },
   authType: {
@@ -86,24 +95,24 @@ function loginOf({
   );
 }
 
-/** The sessions in progress, plus the new nodes for the requests that no present node has room for. */
+/** The busy nodes, and the new nodes for the requests that no present node has room for. */
 function demandOn(
-  { sessionsInfo, nodesInfo }: z.output<typeof grid>,
+  { nodesInfo }: z.output<typeof grid>,
+  waiting: number,
   kind: NodeKind,
   perNode: number,
-): number {
-  let [inProgress, room] = [0, 0];
+): { busyNodes: number; newNodes: number } {
+  let [busyNodes, room] = [0, 0];
   for (const { status, maxSession, sessionCount, stereotypes, sessions } of nodesInfo.nodes) {
     const busy = sessions.filter(({ slot }) => ownsSlot(kind, slot.stereotype)).length;
     const slots = stereotypes.reduce(
       (sum, each) => sum + (ownsSlot(kind, each.stereotype) ? each.slots : 0),
       0,
     );
-    inProgress += busy;
+    if (busy > 0) busyNodes++;
     if (status.toUpperCase() === "UP" && slots > busy) room += Math.max(maxSession - sessionCount, 0);
   }
-  const waiting = sessionsInfo.sessionQueueRequests.filter((request) => servesRequest(kind, request)).length;
-  return inProgress + Math.ceil(Math.max(waiting - room, 0) / perNode);
+  return { busyNodes, newNodes: Math.ceil(Math.max(waiting - room, 0) / perNode) };
 }
 
 export const seleniumGrid = defineHttpScaler({
@@ -111,9 +120,17 @@ export const seleniumGrid = defineHttpScaler({
   service: "Selenium Grid",
   parameters,
   defaultTarget: 1,
+  workInProgress: ({ includeOngoingSessions }, trigger) =>
+    (includeOngoingSessions ?? trigger.wantsWorkInProgress) ? "included" : "omitted",
   metricName: ({ browserName, browserVersion, platformName }) =>
     ["selenium-grid", browserName, browserVersion, platformName].filter(Boolean).join("-"),
   differences: [
+    strategyDifference("includeOngoingSessions"),
+    {
+      text: "a busy node counts once, where KEDA asks for a replica for each of its sessions",
+      parameter: "nodeMaxSessions",
+      when: ({ values }) => (values.nodeMaxSessions ?? 1) > 1,
+    },
     { text: "an answer with GraphQL errors or a missing part is an error, where KEDA counts what is left" },
     { text: "capabilities that are not a JSON object are refused, where KEDA logs that and goes on" },
   ],
@@ -124,7 +141,7 @@ export const seleniumGrid = defineHttpScaler({
     },
   ],
 
-  prepare(values) {
+  prepare(values, trigger) {
     const {
       browserName = "",
       sessionBrowserName = browserName,
@@ -140,15 +157,31 @@ export const seleniumGrid = defineHttpScaler({
     };
     return {
       server: { url: values.url, headers: loginOf(values), tls: { unsafeSsl: values.unsafeSsl } },
-      query: { kind, perNode: Math.max(values.nodeMaxSessions, 1) },
+      query: {
+        kind,
+        perNode: Math.max(values.nodeMaxSessions, 1),
+        countsBusy: values.includeOngoingSessions ?? trigger.wantsWorkInProgress,
+      },
     };
   },
 
-  async read(api, { kind, perNode }) {
-    const { data, errors } = await api.json(answer, { json: { query: QUERY } });
+  async read(api, { kind, perNode, countsBusy }, context) {
+    let waiting = 0;
+    const { rest, lowerBound } = await readLongList(
+      api,
+      { json: { query: QUERY } },
+      {
+        path: REQUESTS,
+        item: request,
+        rest: answer,
+        onItem: (each) => void (waiting += Number(servesRequest(kind, each))),
+      },
+      context,
+    );
     // GraphQL answers 200 with whatever it could fetch, as when the router cannot reach the session queue.
-    if (errors?.length)
+    if (rest.errors?.length)
       throw new MetricError("UNAVAILABLE", "Selenium Grid answered only in part; see its router's log");
-    return demandOn(api.check(grid, data), kind, perNode);
+    const { busyNodes, newNodes } = demandOn(api.check(grid, rest.data), waiting, kind, perNode);
+    return { samples: [{ value: newNodes + (countsBusy ? busyNodes : 0) }], lowerBound };
   },
 });

@@ -3,11 +3,12 @@ import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { TLSSocket } from "node:tls";
 import type { Cluster } from "../kube/cluster.js";
-import { METRICS_GROUP, METRICS_VERSION, SUBJECT_ACCESS_REVIEW, TOKEN_REVIEW } from "../resources/kinds.js";
+import { SUBJECT_ACCESS_REVIEW, TOKEN_REVIEW } from "../resources/kinds.js";
 import type { Clock } from "../base/clock.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import { ANONYMOUS, type Identity, identityFromHeaders } from "./identity.js";
 import { Peer } from "./peer.js";
+import type { ResourceAttributes } from "./queries.js";
 import { Reviewer } from "./reviewer.js";
 import { StatusError } from "./status.js";
 import { type Trust, TrustWatch } from "./trust.js";
@@ -23,7 +24,7 @@ export interface AccessOptions {
 }
 
 /** A metric, or a document such as discovery. */
-export type Target = { namespace: string; name: string } | { path: string };
+export type Target = ResourceAttributes | { path: string };
 
 export interface Admission {
   /** Says that the target exists, so that this caller's verdicts are worth protecting and renewing. */
@@ -38,6 +39,7 @@ export class Access {
   readonly #tokens: Verdicts<Identity>;
   readonly #permissions: Verdicts<true>;
   readonly #peers = new WeakMap<Socket, Peer>();
+  readonly #readers = new WeakSet<Peer>();
 
   constructor({ cluster, telemetry, outageGraceMs = DEFAULT_OUTAGE_GRACE_MS }: AccessOptions) {
     this.#clock = telemetry.clock;
@@ -61,6 +63,14 @@ export class Access {
     return this.#trust.problem;
   }
 
+  /** Whether the connection is the API server's, or has been allowed a metric. Any pod's token may read discovery. */
+  knows(socket: Socket): boolean {
+    const trust = this.#trust.current;
+    const peer = this.#peerOf(socket);
+    if (this.#readers.has(peer)) return true;
+    return !!trust && peer.hasCertificate && !!peer.standing(trust, this.#clock.now()).proxy;
+  }
+
   /** Rejects with a StatusError. */
   async admit(request: IncomingMessage, target: Target): Promise<Admission> {
     const trust = this.#trust.current;
@@ -81,6 +91,7 @@ export class Access {
     ) {
       throw new StatusError(403, forbiddenMessage(identity, target));
     }
+    if (!("path" in target)) this.#readers.add(peer);
     return {
       keep: () => {
         if (token) this.#tokens.keep(token.key);
@@ -115,7 +126,7 @@ export class Access {
 
   #permissionQuestion(identity: Identity, target: Target): Question<true> {
     return {
-      key: identity.key + ("path" in target ? target.path : `${target.namespace}/${target.name}`),
+      key: identity.key + keyOf(target),
       caller: tenantOf(identity.subject.user),
       review: () => this.#reviewer.authorize(identity, attributesOf(target)),
     };
@@ -126,15 +137,18 @@ export class Access {
 const tenantOf = (user: string): string =>
   user.startsWith("system:serviceaccount:") ? user.slice(0, user.lastIndexOf(":")) : user;
 
-/** The selector is left out: permission for every series covers any part of them, and one verdict serves all. */
-function attributesOf(target: Target): object {
-  if ("path" in target) return { nonResourceAttributes: { verb: "get", path: target.path } };
-  const { namespace, name: resource } = target;
-  // The path names a collection, so the verb is `list`, although discovery says `get`.
-  return {
-    resourceAttributes: { verb: "list", group: METRICS_GROUP, version: METRICS_VERSION, namespace, resource },
-  };
+/** Only a custom metric has a name, and no part holds a slash, so two targets never share a key. */
+function keyOf(target: Target): string {
+  if ("path" in target) return target.path;
+  const { version, namespace, resource, name, subresource = "" } = target;
+  return name === undefined
+    ? `${namespace}/${resource}`
+    : `${version}/${namespace}/${resource}/${name}/${subresource}`;
 }
+
+/** The selector is left out: permission for every series covers any part of them, and one verdict serves all. */
+const attributesOf = (target: Target): object =>
+  "path" in target ? { nonResourceAttributes: { verb: "get", ...target } } : { resourceAttributes: target };
 
 const unauthorizedMessage = (hadToken: boolean): string =>
   hadToken
@@ -142,9 +156,10 @@ const unauthorizedMessage = (hadToken: boolean): string =>
     : "the client certificate is neither a user's under the cluster's CA nor the front proxy's with a user named";
 
 function forbiddenMessage({ subject }: Identity, target: Target): string {
-  const action =
-    "path" in target
-      ? `get path "${target.path}"`
-      : `list resource ${JSON.stringify(target.name)} in API group "${METRICS_GROUP}" in the namespace "${target.namespace}"`;
-  return `User ${JSON.stringify(subject.user)} cannot ${action}`;
+  const user = `User ${JSON.stringify(subject.user)}`;
+  if ("path" in target) return `${user} cannot get path "${target.path}"`;
+  const { verb, group, namespace, resource, subresource } = target;
+  const what = JSON.stringify(subresource ? `${resource}/${subresource}` : resource);
+  const scope = namespace ? `in the namespace "${namespace}"` : "at the cluster scope";
+  return `${user} cannot ${verb} resource ${what} in API group "${group}" ${scope}`;
 }

@@ -1,7 +1,6 @@
 // While discovery fails, no namespace in the cluster can be deleted. So it comes from memory alone.
-import { METRICS_GROUP, METRICS_GROUP_VERSION, METRICS_VERSION } from "../resources/kinds.js";
+import { METRICS_APIS, type MetricsApi } from "../resources/metrics-apis.js";
 import { jsonAs } from "./content.js";
-import { VALUE_LIST_KIND } from "./value-list.js";
 
 const DISCOVERY_GROUP = "apidiscovery.k8s.io";
 const DISCOVERY_KIND = "APIGroupDiscoveryList";
@@ -12,51 +11,49 @@ export const PLACEHOLDER = "plimsoll-placeholder";
 // Any other verb would bring the garbage collector and the namespace controller here.
 const VERBS = ["get"];
 
-const version = { groupVersion: METRICS_GROUP_VERSION, version: METRICS_VERSION };
-const group = { name: METRICS_GROUP, versions: [version], preferredVersion: version };
+export const GROUPS = [...new Set(METRICS_APIS.map(({ group }) => group))];
 
-export const API_GROUP = { kind: "APIGroup", apiVersion: "v1", ...group };
-export const API_GROUP_LIST = { kind: "APIGroupList", apiVersion: "v1", groups: [group] };
+const versionsOf = (name: string): MetricsApi[] => METRICS_APIS.filter(({ group }) => group === name);
+
+function groupEntry(name: string): object {
+  const versions = versionsOf(name).map(({ apiVersion, version }) => ({ groupVersion: apiVersion, version }));
+  return { name, versions, preferredVersion: versions[0] };
+}
+
+export const apiGroup = (name: string): object => ({
+  kind: "APIGroup",
+  apiVersion: "v1",
+  ...groupEntry(name),
+});
+
+export const API_GROUP_LIST = { kind: "APIGroupList", apiVersion: "v1", groups: GROUPS.map(groupEntry) };
 
 /** The version of aggregated discovery that each media type asks for. */
 export const AGGREGATED_VERSIONS: ReadonlyMap<string, string> = new Map(
   ["v2", "v2beta1"].map((name) => [jsonAs(DISCOVERY_GROUP, name, DISCOVERY_KIND), name]),
 );
 
-export const RESOURCE_LIST = {
+export const resourceList = ({ apiVersion, listKind }: MetricsApi): object => ({
   kind: "APIResourceList",
   apiVersion: "v1",
-  groupVersion: METRICS_GROUP_VERSION,
-  resources: [
-    {
-      name: PLACEHOLDER,
-      singularName: "",
-      namespaced: true,
-      kind: VALUE_LIST_KIND,
-      verbs: VERBS,
-    },
-  ],
-};
+  groupVersion: apiVersion,
+  resources: [{ name: PLACEHOLDER, singularName: "", namespaced: true, kind: listKind, verbs: VERBS }],
+});
 
-export function aggregatedDiscovery(discoveryVersion: string): object {
-  const resources = [
-    {
-      resource: PLACEHOLDER,
-      singularResource: "",
-      scope: "Namespaced",
-      responseKind: { group: METRICS_GROUP, version: METRICS_VERSION, kind: VALUE_LIST_KIND },
-      verbs: VERBS,
-    },
-  ];
-  return {
-    kind: DISCOVERY_KIND,
-    apiVersion: `${DISCOVERY_GROUP}/${discoveryVersion}`,
-    metadata: {},
-    items: [
-      {
-        metadata: { name: METRICS_GROUP },
-        versions: [{ version: METRICS_VERSION, freshness: "Current", resources }],
-      },
-    ],
+function aggregatedVersion({ group, version, listKind }: MetricsApi): object {
+  const placeholder = {
+    resource: PLACEHOLDER,
+    singularResource: "",
+    scope: "Namespaced",
+    responseKind: { group, version, kind: listKind },
+    verbs: VERBS,
   };
+  return { version, freshness: "Current", resources: [placeholder] };
 }
+
+export const aggregatedDiscovery = (discoveryVersion: string): object => ({
+  kind: DISCOVERY_KIND,
+  apiVersion: `${DISCOVERY_GROUP}/${discoveryVersion}`,
+  metadata: {},
+  items: GROUPS.map((name) => ({ metadata: { name }, versions: versionsOf(name).map(aggregatedVersion) })),
+});

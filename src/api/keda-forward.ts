@@ -5,20 +5,20 @@ import { fromJSON } from "@grpc/proto-loader";
 import { rfc3339 } from "../base/clock.js";
 import type { KubeClient } from "../kube/client.js";
 import type { GetMetricRequest } from "../readings/service.js";
-import { METRICS_GROUP_VERSION, pathOf, SECRET } from "../resources/kinds.js";
+import { pathOf, SECRET } from "../resources/kinds.js";
 import { SCALED_OBJECT_LABEL } from "../resources/names.js";
 import { requiredValue } from "../resources/selector.js";
+import { EXTERNAL_API } from "../resources/metrics-apis.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import { ForwardLimits } from "./forward-limits.js";
 import type { StatusError } from "./status.js";
-import { VALUE_LIST_KIND } from "./value-list.js";
 
-export interface KedaForwardOptions {
+export interface KedaForwardFlags {
   /** `HOST:PORT` of the operator's Service. */
-  address: string;
-  /** The Secret with the certificate that KEDA's parts show each other, and its CA. */
-  secret: { namespace: string; name: string };
-  timeoutMs: number;
+  kedaOperator?: string;
+  /** `NAMESPACE/NAME` of the Secret with the certificate that KEDA's parts show each other, and its CA. */
+  kedaOperatorSecret: string;
+  forwardTimeout: number;
 }
 
 interface Request {
@@ -74,12 +74,12 @@ export class KedaForwarder {
   #failing = false;
 
   constructor(
-    private readonly options: KedaForwardOptions,
+    private readonly flags: KedaForwardFlags,
     private readonly kube: Pick<KubeClient, "request">,
     private readonly telemetry: Telemetry,
   ) {
-    const subject = `the namespace is left to KEDA, whose operator at ${options.address}`;
-    this.#limits = new ForwardLimits(subject, options.timeoutMs, telemetry);
+    const subject = `the namespace is left to KEDA, whose operator at ${flags.kedaOperator}`;
+    this.#limits = new ForwardLimits(subject, flags.forwardTimeout, telemetry);
   }
 
   forward({ namespace, name: metricName, selector }: GetMetricRequest): Promise<object> {
@@ -87,8 +87,8 @@ export class KedaForwarder {
     return this.#limits.run(namespace, async (signal) => {
       const { items = [] } = await this.#call(await this.#client(), { name, namespace, metricName }, signal);
       return {
-        kind: VALUE_LIST_KIND,
-        apiVersion: METRICS_GROUP_VERSION,
+        kind: EXTERNAL_API.listKind,
+        apiVersion: EXTERNAL_API.apiVersion,
         metadata: {},
         items: items.map(({ metricName, metricLabels = {}, timestamp, value }) => {
           if (!value?.text) throw this.#limits.error(500, "sent a metric with no value");
@@ -142,14 +142,14 @@ export class KedaForwarder {
   }
 
   async #readSecret(): Promise<void> {
-    const { address, secret } = this.options;
+    const { kedaOperator: address = "", kedaOperatorSecret: secret } = this.flags;
     const { data = {} } = await this.kube.request<{ data?: Record<string, string> }>(
       "GET",
-      pathOf(SECRET, secret.namespace, secret.name),
+      pathOf(SECRET, ...secret.split("/")),
     );
     const pems = ["ca.crt", "tls.key", "tls.crt"].map((key) => {
       if (data[key]) return Buffer.from(data[key], "base64");
-      throw this.#limits.error(500, `needs ${key} in the Secret ${secret.namespace}/${secret.name}`);
+      throw this.#limits.error(500, `needs ${key} in the Secret ${secret}`);
     });
     if (this.#channel?.pems === pems.join()) return;
     const client = new Client(address, credentials.createSsl(pems[0], pems[1], pems[2]), {

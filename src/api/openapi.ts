@@ -1,16 +1,15 @@
 // kube-apiserver merges these into the cluster's own documents, so no name here may clash with one of its own.
 import { createHash } from "node:crypto";
-import { METRICS_GROUP, METRICS_GROUP_VERSION, METRICS_VERSION } from "../resources/kinds.js";
 import { version } from "../version.js";
 import { PLAIN_JSON } from "./content.js";
-import { VALUE_LIST_KIND } from "./value-list.js";
+import { EXTERNAL_API } from "../resources/metrics-apis.js";
 
-const LIST = `io.k8s.metrics.pkg.apis.external_metrics.${METRICS_VERSION}.${VALUE_LIST_KIND}`;
+const LIST = `io.k8s.metrics.pkg.apis.external_metrics.${EXTERNAL_API.version}.${EXTERNAL_API.listKind}`;
 const STATUS = "dev.plimsoll.Status";
-const ROUTE = `/apis/${METRICS_GROUP_VERSION}/namespaces/{namespace}/{metric}`;
+const ROUTE = `/apis/${EXTERNAL_API.apiVersion}/namespaces/{namespace}/{metric}`;
 
 const info = { title: "Plimsoll external metrics", version };
-const listKind = { group: METRICS_GROUP, version: METRICS_VERSION, kind: VALUE_LIST_KIND };
+const listKind = { group: EXTERNAL_API.group, version: EXTERNAL_API.version, kind: EXTERNAL_API.listKind };
 const text = (description: string): object => ({ type: "string", description });
 
 const envelope = {
@@ -99,11 +98,11 @@ export const OPENAPI_V3 = {
   components: { schemas },
 };
 
-export const OPENAPI_V3_PATH = `/openapi/v3/apis/${METRICS_GROUP_VERSION}`;
+export const OPENAPI_V3_PATH = `/openapi/v3/apis/${EXTERNAL_API.apiVersion}`;
 
 // Clients cache the document under its URL.
 const hash = createHash("sha256").update(JSON.stringify(OPENAPI_V3)).digest("hex");
 
 export const OPENAPI_V3_INDEX = {
-  paths: { [`apis/${METRICS_GROUP_VERSION}`]: { serverRelativeURL: `${OPENAPI_V3_PATH}?hash=${hash}` } },
+  paths: { [`apis/${EXTERNAL_API.apiVersion}`]: { serverRelativeURL: `${OPENAPI_V3_PATH}?hash=${hash}` } },
 };

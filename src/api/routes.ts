@@ -4,23 +4,25 @@ import { MetricError } from "../../scalers/contract/index.js";
 import { endOfTurn } from "../base/clock.js";
 import type { ByteBudget } from "../base/byte-budget.js";
 import type { GetMetricRequest, MetricsService } from "../readings/service.js";
-import { METRICS_GROUP, METRICS_GROUP_VERSION } from "../resources/kinds.js";
+import { METRICS_APIS, type MetricsApi } from "../resources/metrics-apis.js";
 import { SCALED_OBJECT_LABEL } from "../resources/names.js";
 import { requiredValue } from "../resources/selector.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import { WEBHOOK_PATH_PREFIX } from "../tls/webhook-configuration.js";
 import type { Access } from "./access.js";
 import { negotiate, PLAIN_JSON, send } from "./content.js";
+import { toCustomValueList } from "./custom-value-list.js";
 import {
   AGGREGATED_VERSIONS,
   aggregatedDiscovery,
-  API_GROUP,
   API_GROUP_LIST,
-  RESOURCE_LIST,
+  apiGroup,
+  GROUPS,
+  resourceList,
 } from "./discovery.js";
 import { type Forwarder, HOP_HEADER } from "./forward.js";
 import { OPENAPI_V2, OPENAPI_V3, OPENAPI_V3_INDEX, OPENAPI_V3_PATH } from "./openapi.js";
-import { NAMESPACES_PATH, noSuchPath, QueryParser } from "./queries.js";
+import { apiOf, noSuchPath, type Query, QueryParser } from "./queries.js";
 import { QueryMetrics } from "./query-metrics.js";
 import { StatusError, statusOf } from "./status.js";
 import { steerToLeader } from "./steering.js";
@@ -58,7 +60,8 @@ export function createApp(options: ApiOptions): Express {
       return validate(request, response, next);
     if (method !== "GET" && method !== "HEAD") throw new StatusError(405, "this API is read-only; use GET");
     // Not a route with parameters, which express would match and decode again for every query.
-    return url.startsWith(NAMESPACES_PATH) ? serveMetric(request, response) : next();
+    const api = apiOf(url);
+    return api ? serveMetric(api, request, response) : next();
   });
   addDocuments(app, options);
   app.use((_request, _response, next) => next(noSuchPath()));
@@ -109,8 +112,8 @@ function addDocuments(app: Express, { access }: ApiOptions): void {
     return version ? aggregatedDiscovery(version) : API_GROUP_LIST;
   };
   serve("/apis", groups, [PLAIN_JSON, ...AGGREGATED_VERSIONS.keys()]);
-  serve(`/apis/${METRICS_GROUP}`, () => API_GROUP);
-  serve(`/apis/${METRICS_GROUP_VERSION}`, () => RESOURCE_LIST);
+  for (const group of GROUPS) serve(`/apis/${group}`, () => apiGroup(group));
+  for (const api of METRICS_APIS) serve(api.root, () => resourceList(api));
   serve("/openapi/v2", () => OPENAPI_V2);
   serve("/openapi/v3", () => OPENAPI_V3_INDEX);
   serve(OPENAPI_V3_PATH, () => OPENAPI_V3);
@@ -131,7 +134,9 @@ function chargeUntilSent(budget: ByteBudget, namespace: string, response: Respon
   });
 }
 
-function metricHandler(options: ApiOptions): (request: Request, response: Response) => Promise<void> {
+type MetricHandler = (api: MetricsApi, request: Request, response: Response) => Promise<void>;
+
+function metricHandler(options: ApiOptions): MetricHandler {
   const { service, telemetry, access, keda, budget } = options;
   const { clock } = telemetry;
   const parser = new QueryParser();
@@ -153,23 +158,29 @@ function metricHandler(options: ApiOptions): (request: Request, response: Respon
     throw new StatusError(404, `${error.message} (already forwarded once; --forward-to may form a loop)`);
   }
 
-  return async (request, response) => {
+  function answer({ api, external, custom }: Query, request: Request): Promise<string> {
+    if (custom)
+      return service
+        .getCustomMetric(custom, CALL_OPTIONS)
+        .then((response) => JSON.stringify(toCustomValueList(api, custom, response)));
+    return service.getMetric(external, CALL_OPTIONS).then(
+      (response) => writer.write(external, response),
+      (error: unknown) => forwardIfUndefined(error, external, request),
+    );
+  }
+
+  return async (api, request, response) => {
     const startedAt = clock.monotonic();
     try {
-      const query = parser.parse(request.url);
-      const admission = await access?.admit(request, query);
+      const query = parser.parse(api, request.url);
+      const { namespace, resource } = query.attributes;
+      const admission = await access?.admit(request, query.attributes);
       negotiate(request);
-      let json: string;
-      try {
-        json = writer.write(query, await service.getMetric(query, CALL_OPTIONS));
-      } catch (error) {
-        json = await forwardIfUndefined(error, query, request);
-      }
-      if (budget && json.length > UNCOUNTED_LENGTH)
-        chargeUntilSent(budget, query.namespace, response, json.length);
+      const json = await answer(query, request);
+      if (budget && json.length > UNCOUNTED_LENGTH) chargeUntilSent(budget, namespace, response, json.length);
       // Protect the access verdict only for the lower-case name that the HPA sends, so that a flood of other
       // spellings cannot evict it.
-      if (query.name === query.name.toLowerCase()) admission?.keep();
+      if (resource === resource.toLowerCase()) admission?.keep();
       // Under load, answers that leave together wake their callers once, which raises throughput by a third.
       await endOfTurn();
       if (shouldClose()) response.setHeader("Connection", "close");

@@ -7,6 +7,7 @@ import { type AddressInfo, Server as NetServer, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { SecureContextOptions } from "node:tls";
 import type { Express } from "express";
+import { Connections } from "./connections.js";
 import { PLAIN_JSON } from "./content.js";
 import { type ApiOptions, createApp } from "./routes.js";
 import { StatusError } from "./status.js";
@@ -52,7 +53,12 @@ export class ApiServer {
     const server = (this.#server = options.access
       ? https.createServer({ ...settings, ...handshake, ...TLS_CONTEXT }, app)
       : http.createServer(settings, app));
-    server.maxConnections = maxConnections;
+    const { access } = options;
+    const connections = new Connections(
+      maxConnections,
+      (tls) => !access || (tls !== undefined && access.knows(tls)),
+      () => log.warn({ limit: maxConnections }, "closing connections past the limit"),
+    );
     // The size limit is enough. A count would silently drop the groups of a user who has many.
     server.maxHeadersCount = 0;
     server.timeout = IDLE_MS;
@@ -61,13 +67,14 @@ export class ApiServer {
     };
     server
       .on("connection", track)
+      .on("connection", (tcp: Socket) => connections.add(tcp))
       .on("secureConnection", track)
+      .on("secureConnection", (tls: Socket) => connections.secured(tls))
       .on("checkExpectation", app)
       .on("clientError", (error: NodeJS.ErrnoException, socket: Socket) => {
         if (error.code === REQUEST_TIMEOUT && socket.bytesRead === 0) this.#spares.add(socket);
         else refuseClient(error, socket);
       })
-      .on("drop", () => log.warn({ limit: maxConnections }, "refusing connections past the limit"))
       // Unheard, a failed accept would end the process. `listen` reports its own failure.
       .on("error", ({ message }) => server.listening && log.warn({ cause: message }, "cannot accept"));
   }

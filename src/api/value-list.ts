@@ -1,12 +1,10 @@
 import { formatQuantity } from "../../scalers/kit/quantity.js";
 import type { GetMetricRequest, GetMetricResponse } from "../readings/service.js";
-import { METRICS_GROUP_VERSION } from "../resources/kinds.js";
 import { rfc3339 } from "../base/clock.js";
-
-export const VALUE_LIST_KIND = "ExternalMetricValueList";
+import { EXTERNAL_API } from "../resources/metrics-apis.js";
 
 export interface ValueList {
-  kind: typeof VALUE_LIST_KIND;
+  kind: string;
   apiVersion: string;
   metadata: object;
   items: {
@@ -20,8 +18,8 @@ export interface ValueList {
 export function toValueList(response: GetMetricResponse): ValueList {
   const timestamp = rfc3339(response.timestamp);
   return {
-    kind: VALUE_LIST_KIND,
-    apiVersion: METRICS_GROUP_VERSION,
+    kind: EXTERNAL_API.listKind,
+    apiVersion: EXTERNAL_API.apiVersion,
     metadata: {},
     items: response.values.map(({ labels, value }) => ({
       metricName: response.name,

@@ -50,12 +50,12 @@ let lastFormatted = { second: NaN, text: "" };
 export function rfc3339(time: number): string {
   const second = Math.floor(time / 1000);
   if (second !== lastFormatted.second)
-    lastFormatted = { second, text: new Date(second * 1000).toISOString().replace(".000Z", "Z") };
+    lastFormatted = { second, text: `${new Date(second * 1000).toISOString().slice(0, -5)}Z` };
   return lastFormatted.text;
 }
 
 /** Resolves when `work` does or the time is up, whichever comes first. `work` must never reject. */
-export function waitAtMost(clock: Clock, ms: number, work: Promise<void>): Promise<void> {
+export function waitAtMost(clock: Clock, ms: number, work: Promise<unknown>): Promise<void> {
   return new Promise((resolve) => {
     const cancel = clock.after(ms, resolve);
     void work.then(cancel).then(resolve);

@@ -12,21 +12,9 @@ export interface FairQueueOptions {
   guaranteed?: number;
 }
 
-/** What a namespace's next piece of work stands behind. */
-export interface Backlog {
-  /** The namespace's own work in progress. */
-  own: number;
-  /** Other namespaces' work in progress. They are not named, since a tenant may read this. */
-  others: number;
-  /** The namespace's work that has not started. */
-  waiting: number;
-}
-
 export interface TurnOptions {
   /** Leaves the queue, and rejects with the signal's reason. It has no effect once the work has started. */
   signal?: AbortSignal;
-  /** Called at once if the work has to wait. `leave` does what the signal does, and costs much less to make. */
-  onWait?(leave: () => void): void;
 }
 
 interface Lane {
@@ -39,7 +27,7 @@ export class FairQueue {
   /** Only namespaces with work, the one served longest ago first. */
   readonly #lanes = new Map<string, Lane>();
   #slots: number;
-  #perNamespace: number;
+  readonly #perNamespace: number;
   readonly #guaranteed: number;
   #running = 0;
   #waiting = 0;
@@ -59,9 +47,8 @@ export class FairQueue {
   }
 
   /** Work in progress goes on, even if there is now too much of it. */
-  resize(slots: number, perNamespace: number): void {
+  resize(slots: number): void {
     this.#slots = slots;
-    this.#perNamespace = perNamespace;
     this.#startWaiters();
   }
 
@@ -70,10 +57,10 @@ export class FairQueue {
     return this.#mayStart(this.#lanes.get(namespace)?.running ?? 0);
   }
 
-  backlog(namespace: string): Backlog {
+  /** How much of the namespace's own work is running, and how much has not started. */
+  load(namespace: string): { running: number; waiting: number } {
     const lane = this.#lanes.get(namespace);
-    const own = lane?.running ?? 0;
-    return { own, others: this.#running - own, waiting: lane?.waiters.size ?? 0 };
+    return { running: lane?.running ?? 0, waiting: lane?.waiters.size ?? 0 };
   }
 
   /** Holds a slot until `work` settles. A namespace's work starts in the order in which it came. */
@@ -106,8 +93,7 @@ export class FairQueue {
     if (lane.running === 0 && lane.waiters.size === 0) this.#lanes.delete(namespace);
   }
 
-  #wait(namespace: string, lane: Lane, options: TurnOptions): Promise<void> {
-    const { signal } = options;
+  #wait(namespace: string, lane: Lane, { signal }: TurnOptions): Promise<void> {
     return new Promise<void>((resolve, reject) => {
       const dequeue = (): void => {
         lane.waiters.delete(start);
@@ -120,7 +106,6 @@ export class FairQueue {
         resolve();
       };
       const leave = (): void => {
-        if (!lane.waiters.has(start)) return;
         dequeue();
         this.#dropIfIdle(namespace, lane);
         reject(signal?.reason as Error);
@@ -128,7 +113,6 @@ export class FairQueue {
       lane.waiters.add(start);
       this.#waiting++;
       signal?.addEventListener("abort", leave);
-      options.onWait?.(leave);
     });
   }
 

@@ -18,7 +18,7 @@ function isYoungGenerationTooSmall(): boolean {
   return 2 * (young.space_used_size + young.space_available_size) <= youngBytesFor(old.space_used_size);
 }
 
-/** Call this before the first lists arrive, which would make the young generation grow to its largest. */
+/** Call this before the modules load and the first lists arrive, since each makes the young generation grow. */
 export function keepHeapSmall(): void {
   setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=50 --no-parallel-scavenge");
   // V8 shrinks the young generation of an idle process, so it must be let grow back.

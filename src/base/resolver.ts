@@ -5,7 +5,13 @@ import type { LookupAddress, LookupOptions } from "node:dns";
 import { Resolver } from "node:dns/promises";
 import { readFile } from "node:fs/promises";
 import { isIP, type LookupFunction } from "node:net";
-import { addressesInHosts, candidateNames, parseResolvConf } from "./resolver-files.js";
+import type { DnsRecords } from "../../scalers/contract/index.js";
+import {
+  addressesInHosts,
+  candidateNames,
+  parseResolvConf,
+  type ResolverSettings,
+} from "./resolver-files.js";
 
 export interface ResolverFiles {
   resolvConf: string;
@@ -58,6 +64,12 @@ async function ask(
   return answers.flat();
 }
 
+function resolverWith({ timeoutSeconds, attempts, nameservers }: ResolverSettings): Resolver {
+  const resolver = new Resolver({ timeout: timeoutSeconds * 1000, tries: attempts });
+  resolver.setServers(nameservers);
+  return resolver;
+}
+
 async function addressesOf(host: string, families: number[], files: ResolverFiles): Promise<string[]> {
   if (isIP(host)) return [host];
   const hosts = addressesInHosts(await textOf(files.hosts ?? "/etc/hosts"), host);
@@ -65,8 +77,7 @@ async function addressesOf(host: string, families: number[], files: ResolverFile
   if (listed.length > 0) return listed;
 
   const settings = parseResolvConf(await textOf(files.resolvConf));
-  const resolver = new Resolver({ timeout: settings.timeoutSeconds * 1000, tries: settings.attempts });
-  resolver.setServers(settings.nameservers);
+  const resolver = resolverWith(settings);
   const failures: string[] = [];
   for (const name of candidateNames(host, settings)) {
     const found = await ask(resolver, name, families, failures);
@@ -89,5 +100,15 @@ export function resolverLookup(files: ResolverFiles): LookupFunction {
       },
       (error: Error) => answer(error, []),
     );
+  };
+}
+
+/** Without a file, they come from the system's name servers. */
+export function resolverRecords(resolvConf: string | undefined): DnsRecords {
+  const resolver = async (): Promise<Resolver> =>
+    resolvConf === undefined ? new Resolver() : resolverWith(parseResolvConf(await textOf(resolvConf)));
+  return {
+    resolveSrv: async (name) => (await resolver()).resolveSrv(name),
+    resolveTxt: async (name) => (await resolver()).resolveTxt(name),
   };
 }

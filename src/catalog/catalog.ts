@@ -1,4 +1,5 @@
 // Says what a name means now. It resolves each object once, and again when it or anything it refers to changes.
+import { addTo } from "../base/counts.js";
 import { keptKey, type KeptSecrets } from "../credentials/kept-secrets.js";
 import type { KeptSecret, StoredSecret } from "../credentials/provider.js";
 import type { Kind } from "../resources/kinds.js";
@@ -10,6 +11,7 @@ import {
   scaledObjectKind,
 } from "../rules/definition-kinds.js";
 import { type Definition, type Policy, type Resolved, resolveDefinition } from "./definition.js";
+import { MetricNames } from "./metric-names.js";
 import { type Fetch, type ObjectSource, referenceKey } from "../sources/source.js";
 
 interface Entry {
@@ -28,6 +30,7 @@ const KINDS: readonly DefinitionKind<unknown>[] = [externalMetricKind, scaledObj
 const entryKey = ({ resource }: DefinitionKind<unknown>, key: string): string => `${resource.kind} ${key}`;
 
 export class Catalog {
+  readonly metricNames: MetricNames;
   readonly #entries = new Map<string, Entry>();
   readonly #dependents = new Map<string, Set<Entry>>();
   readonly #readers = new Map<string, number>();
@@ -38,6 +41,7 @@ export class Catalog {
     private readonly policy: Policy,
     private readonly secrets: KeptSecrets,
   ) {
+    this.metricNames = new MetricNames(source.store(externalMetricKind.resource));
     for (const kind of KINDS) {
       source.store(kind.resource).onChange((before, after) => {
         const key = entryKey(kind, keyOf((after ?? before) as Manifest));
@@ -45,7 +49,7 @@ export class Catalog {
         if (!entry) return;
         if (after && sameSpec(entry.object, after)) entry.object = after;
         else if (after) this.#resolve(kind, after);
-        else this.#retire(key, entry);
+        else if (this.#entries.delete(key)) this.#release(entry);
       });
     }
     const resolveDependents = (key: string): void => {
@@ -110,8 +114,7 @@ export class Catalog {
       .then(() => resolveDefinition(kind, object, fetch, this.policy, keep))
       .then((resolved) => {
         if (resolved.problem === undefined) entry.definition = resolved;
-        for (const reading of readingKeysOf(entry))
-          this.#readers.set(reading, (this.#readers.get(reading) ?? 0) + 1);
+        for (const reading of readingKeysOf(entry)) addTo(this.#readers, reading, 1);
         // Only now, so that what both versions use is never dropped in between.
         if (previous) this.#release(previous);
         return resolved;
@@ -119,18 +122,9 @@ export class Catalog {
     return entry;
   }
 
-  #retire(key: string, entry: Entry): void {
-    this.#entries.delete(key);
-    this.#release(entry);
-  }
-
   #release(entry: Entry): void {
     void entry.resolved?.then(() => {
-      for (const reading of readingKeysOf(entry)) {
-        const others = (this.#readers.get(reading) ?? 1) - 1;
-        if (others > 0) this.#readers.set(reading, others);
-        else this.#readers.delete(reading);
-      }
+      for (const reading of readingKeysOf(entry)) addTo(this.#readers, reading, -1);
       for (const reference of entry.references) {
         const dependents = this.#dependents.get(reference);
         dependents?.delete(entry);

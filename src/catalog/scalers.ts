@@ -5,23 +5,7 @@ import { messageOf, type Scaler } from "../../scalers/contract/index.js";
 import { isResourceTrigger } from "../resources/trigger.js";
 import type { Scalers } from "../rules/scope.js";
 
-// A plug-in may replace any built-in type but these. It may have been written before that type was built in,
-// and an upgrade must not change what runs its triggers.
-const RESERVED_TYPES = [
-  "aws-sqs-queue",
-  "azure-servicebus",
-  "cron",
-  "external",
-  "external-push",
-  "kubernetes-workload",
-  "metrics-api",
-  "postgresql",
-  "prometheus",
-  "rabbitmq",
-  "redis",
-];
-
-/** The built-in scalers, and every scaler that the given module files export. */
+/** The built-in scalers, and every scaler that the given module files export, which replaces a built-in one of its type. */
 export async function loadScalers(modules: readonly string[] = []): Promise<Scalers> {
   const plugIns = new Map<string, Scaler>();
   for (const path of modules) {
@@ -32,7 +16,7 @@ export async function loadScalers(modules: readonly string[] = []): Promise<Scal
     if (found.length === 0)
       throw new Error(`--scaler ${path} exports no scaler; export the result of defineScaler()`);
     for (const scaler of found) {
-      if (plugIns.has(scaler.type) || RESERVED_TYPES.includes(scaler.type) || isResourceTrigger(scaler)) {
+      if (plugIns.has(scaler.type) || isResourceTrigger(scaler)) {
         throw new Error(`--scaler ${path}: the type "${scaler.type}" is taken; choose another`);
       }
       plugIns.set(scaler.type, scaler);

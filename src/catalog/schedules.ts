@@ -3,7 +3,7 @@ import { type Problem, problem } from "../../scalers/contract/problem.js";
 import type { CpuTurns } from "../base/cpu-turns.js";
 import { Informer } from "../kube/informer.js";
 import type { WatchProblem } from "../kube/list-watch.js";
-import type { Index, Store } from "../kube/store.js";
+import type { Store } from "../kube/store.js";
 import {
   CLUSTER_SCALING_SCHEDULE,
   EXTERNAL_METRIC,
@@ -13,6 +13,7 @@ import {
 } from "../resources/kinds.js";
 import { selectsAll, selectsLabels } from "../resources/label-selector.js";
 import { keyOf, type KubeObject, type Manifest, sameSpec } from "../resources/object.js";
+import { ownBoundsOf } from "../resources/own-bounds.js";
 import {
   clusterScalingSchedules,
   type Schedule,
@@ -21,12 +22,14 @@ import {
   scalingSchedules,
 } from "../resources/scaling-schedule.js";
 import { combineWindows, type ScheduleEffect, type WindowState } from "../resources/schedule-effect.js";
-import { type WindowClock, windowClock } from "../resources/schedule-window.js";
+import { windowTime } from "../resources/schedule-window.js";
 import { validate } from "../resources/validation.js";
 import type { ObjectSource } from "../sources/source.js";
 
 /** Each poll of an object goes through all the schedules of its namespace. */
 const MAX_SCHEDULES = 100;
+/** Combining more than this for one object takes over a millisecond. */
+const MANY_WINDOWS = 500;
 
 export const TOO_MANY_SCHEDULES = problem(
   "invalid",
@@ -36,6 +39,17 @@ export const TOO_MANY_SCHEDULES = problem(
 );
 
 const ageOf = ({ metadata }: Manifest): string => `${metadata.creationTimestamp ?? ""} ${metadata.name}`;
+
+/** How many in the queue are older. It bisects, since a namespace may have thousands past its limit. */
+function placeIn(queue: readonly { age: string }[], schedule: Manifest): number {
+  let [low, high] = [0, queue.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((queue[middle]?.age ?? "") < ageOf(schedule)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
 
 export interface ResolvedSchedule {
   problems: readonly Problem[];
@@ -55,16 +69,15 @@ function resolveSchedule(object: Schedule, turns: CpuTurns | undefined): Resolve
   const { spec, problems = [] } = validate(resource, object);
   const schedule = `${resource.kind} ${object.metadata.name}`;
   const windows = spec?.windows ?? object.status?.inForce ?? [];
-  let clocks: WindowClock[] | undefined;
   let last: { since: number; until: number; states: WindowState[] } | undefined;
   let evaluating: Promise<void> | undefined;
 
-  // A recurring window costs about a millisecond, and a namespace may have thousands.
+  // A namespace may have thousands of windows.
   async function evaluate(now: number): Promise<void> {
     await turns?.take(object.metadata.namespace ?? "");
-    clocks ??= await Promise.all(windows.map(windowClock));
-    const states = windows.map(({ name, minReplicas, maxReplicas, pause }, index) => {
-      const { isOpen = false, changesAt } = clocks?.[index]?.(now) ?? {};
+    const states = windows.map((window) => {
+      const { name, minReplicas, maxReplicas, pause } = window;
+      const { isOpen, changesAt } = windowTime(window, now);
       return { schedule, name, minReplicas, maxReplicas, pause, isOpen, changesAt };
     });
     last = { since: now, until: combineWindows(states).nextChange ?? Infinity, states };
@@ -85,10 +98,9 @@ function resolveSchedule(object: Schedule, turns: CpuTurns | undefined): Resolve
 
 export class Schedules {
   readonly #resolved = new WeakMap<Schedule, ResolvedSchedule>();
-  readonly #byNamespace: Index<Manifest>;
   readonly #clusterWide: Store<Manifest>;
-  /** By namespace, the schedules that count, oldest first. So a new one never displaces one that is in force. */
-  readonly #counted = new Map<string, { key: string; age: string }[]>();
+  /** By namespace, oldest first. The first ones count, so a new one never displaces one that is in force. */
+  readonly #queues = new Map<string, { key: string; age: string }[]>();
   readonly #roomListeners: ((key: string) => void)[] = [];
   readonly #namespaceListeners: ((name: string) => void)[] = [];
   /** Watched only once a schedule selects namespaces by their labels. */
@@ -104,13 +116,8 @@ export class Schedules {
         if (known && known.problems.length === 0) this.#resolved.set(after as Schedule, known);
       });
     }
-    this.#byNamespace = source.store(SCALING_SCHEDULE).index(({ metadata }) => metadata.namespace);
-    for (const schedule of source.store(SCALING_SCHEDULE).values()) this.#count(schedule);
-    source.store(SCALING_SCHEDULE).onChange((before, after) => {
-      if (before && after && ageOf(before) === ageOf(after)) return;
-      if (before) this.#recount(before);
-      if (after) this.#count(after);
-    });
+    for (const schedule of source.store(SCALING_SCHEDULE).values()) this.#reorder(undefined, schedule);
+    source.store(SCALING_SCHEDULE).onChange((before, after) => this.#reorder(before, after));
     this.#clusterWide = source.store(CLUSTER_SCALING_SCHEDULE);
     this.#clusterWide.values().forEach((schedule) => this.#watchNamespacesFor(schedule));
     this.#clusterWide.onChange((_, after) => after && this.#watchNamespacesFor(after));
@@ -124,8 +131,8 @@ export class Schedules {
 
   resolve(object: Manifest): ResolvedSchedule {
     const schedule = object as Schedule;
-    const counted = this.#counted.get(object.metadata.namespace ?? "");
-    if (counted?.length === MAX_SCHEDULES && ageOf(object) > (counted.at(-1)?.age ?? "")) return OVER_LIMIT;
+    const last = this.#queues.get(object.metadata.namespace ?? "")?.[MAX_SCHEDULES - 1];
+    if (last && ageOf(object) > last.age) return OVER_LIMIT;
     const resolved = this.#resolved.get(schedule) ?? resolveSchedule(schedule, this.turns);
     this.#resolved.set(schedule, resolved);
     return resolved;
@@ -146,17 +153,20 @@ export class Schedules {
   }
 
   /** `undefined` if no window applies to the object, now or later. */
-  async effectOn(kind: Kind, object: KubeObject, now: number): Promise<ScheduleEffect | undefined> {
-    const counted = this.#counted.get(object.metadata.namespace ?? "") ?? [];
+  async effectOn(kind: Kind, object: Manifest, now: number): Promise<ScheduleEffect | undefined> {
+    const counted = this.#queues.get(object.metadata.namespace ?? "")?.slice(0, MAX_SCHEDULES) ?? [];
     if (counted.length === 0 && this.#clusterWide.size === 0) return undefined;
     const selecting = [
       ...counted.flatMap(({ key }) => this.source.store(SCALING_SCHEDULE).byKey(key) ?? []),
       ...this.#clusterWide.values(),
     ].filter((schedule) => this.selects(schedule, object));
     const windows = await Promise.all(selecting.map((schedule) => this.resolve(schedule).windowsAt(now)));
+    // Every object that waited for these windows goes on at the same moment.
+    if (windows.reduce((count, { length }) => count + length, 0) > MANY_WINDOWS)
+      await this.turns?.take(object.metadata.namespace ?? "");
     // An ExternalMetric has no count of its own to bound.
     const applying = windows.flat().filter(({ pause }) => pause || kind.kind !== EXTERNAL_METRIC.kind);
-    return applying.length > 0 ? combineWindows(applying) : undefined;
+    return applying.length > 0 ? combineWindows(applying, ownBoundsOf(kind.kind, object).max) : undefined;
   }
 
   /** Why `effectOn` may be out of date. A cluster without the CRDs has no schedules, and that is certain. */
@@ -180,31 +190,17 @@ export class Schedules {
     this.#roomListeners.push(listener);
   }
 
-  #count(schedule: Manifest): void {
-    const { namespace = "" } = schedule.metadata;
-    const counted = this.#counted.get(namespace) ?? [];
-    const entry = { key: keyOf(schedule), age: ageOf(schedule) };
-    if (counted.some(({ key }) => key === entry.key)) return;
-    counted.splice(counted.findLastIndex(({ age }) => age < entry.age) + 1, 0, entry);
-    this.#counted.set(namespace, counted.slice(0, MAX_SCHEDULES));
-  }
-
-  #recount(deleted: Manifest): void {
-    const { namespace = "" } = deleted.metadata;
-    const before = this.#counted.get(namespace) ?? [];
-    const left = before.filter(({ key }) => key !== keyOf(deleted));
-    if (left.length === before.length) return;
-    if (left.length > 0) this.#counted.set(namespace, left);
-    else this.#counted.delete(namespace);
-    if (before.length < MAX_SCHEDULES) return;
-    const newest = before.at(-1)?.age ?? "";
-    const next = this.#byNamespace
-      .get(namespace)
-      .filter((schedule) => ageOf(schedule) > newest)
-      .reduce<Manifest | undefined>((a, b) => (a && ageOf(a) < ageOf(b) ? a : b), undefined);
-    if (!next) return;
-    this.#count(next);
-    for (const listener of this.#roomListeners) listener(keyOf(next));
+  #reorder(before: Manifest | undefined, after: Manifest | undefined): void {
+    if (before && after && ageOf(before) === ageOf(after)) return;
+    const { namespace = "" } = ((after ?? before) as Manifest).metadata;
+    const queue = this.#queues.get(namespace) ?? [];
+    const left = before ? placeIn(queue, before) : Infinity;
+    queue.splice(left, 1);
+    const movedUp = left < MAX_SCHEDULES && queue[MAX_SCHEDULES - 1];
+    if (after) queue.splice(placeIn(queue, after), 0, { key: keyOf(after), age: ageOf(after) });
+    if (queue.length > 0) this.#queues.set(namespace, queue);
+    else this.#queues.delete(namespace);
+    if (movedUp) for (const listener of this.#roomListeners) listener(movedUp.key);
   }
 
   #watchNamespacesFor(schedule: Manifest): void {

@@ -5,7 +5,6 @@ import { MAX_TIMEOUT_MS } from "../../scalers/contract/limits.js";
 import { describeProblems, locateProblem, type ProblemCode } from "../../scalers/contract/problem.js";
 import { hashOf } from "../base/hash.js";
 import { triggerMetricName, unresolvedMetricName } from "../resources/names.js";
-import type { TriggerSpec } from "../resources/trigger.js";
 import type { TriggerScope } from "../rules/scope.js";
 import type { ExaminedTrigger } from "../rules/trigger.js";
 import { redact } from "./redact.js";
@@ -36,13 +35,12 @@ export interface Binding {
   allowsNoSeries?: boolean;
 }
 
-interface TriggerFacts {
-  index: number;
-  spec: TriggerSpec;
+interface TriggerFacts extends Pick<
+  ExaminedTrigger,
+  "index" | "spec" | "target" | "activation" | "workInProgress" | "countsFinished"
+> {
   /** The name in the HPA. Absent while it depends on something missing, or on the backend. */
   metricName?: string;
-  target?: number;
-  activation: number;
   backendNamesMetrics: boolean;
   /** For status. Each starts with a field of the trigger. */
   warnings: string[];
@@ -65,14 +63,18 @@ export type Trigger = TriggerFacts &
 export const reportName = ({ metricName, index, spec, backendNamesMetrics }: Trigger): string =>
   metricName ?? (backendNamesMetrics ? triggerMetricName(index, spec.type) : unresolvedMetricName(index));
 
-function bind(
+export function bind(
   scaler: Scaler,
   { endpoint, query, ...prepared }: Prepared<unknown, unknown>,
-  { secrets, renewed }: ExaminedTrigger,
-  scope: TriggerScope,
+  { secrets, renewed }: Pick<ExaminedTrigger, "secrets" | "renewed">,
+  scope: Pick<
+    TriggerScope,
+    "namespace" | "owner" | "series" | "needsTarget" | "timeoutMs" | "defaultTimeoutMs"
+  >,
 ): Binding {
   const { namespace, owner, series, needsTarget } = scope;
-  const timeoutMs = Math.min(scope.timeoutMs || prepared.timeoutMs || scope.defaultTimeoutMs, MAX_TIMEOUT_MS);
+  const defaultTimeoutMs = Math.max(scaler.defaultTimeoutMs ?? 0, scope.defaultTimeoutMs);
+  const timeoutMs = Math.min(scope.timeoutMs || prepared.timeoutMs || defaultTimeoutMs, MAX_TIMEOUT_MS);
   const named = renewed?.first ?? { endpoint, query };
   // Someone who holds a mere copy of the first token must not share the client that gets its renewals.
   const clientKey = hashOf([scaler.type, named.endpoint, renewed?.parameters]);
@@ -104,6 +106,8 @@ export function toTrigger(examined: ExaminedTrigger, scope: TriggerScope): Trigg
   const ignored = problems.filter(({ code }) => code === "ignored");
   const facts: TriggerFacts = {
     ...{ index, spec, metricName, target, activation },
+    workInProgress: examined.workInProgress,
+    countsFinished: examined.countsFinished,
     backendNamesMetrics: scaler?.backendNamesMetrics ?? false,
     warnings: ignored.map(locateProblem),
   };

@@ -21,9 +21,12 @@ function describeEntry(entry: Entry, indent: string): string[] {
   return [`${indent}${where}${severity}: ${message}`, ...(remedy ? [`${indent}  ${remedy}`] : [])];
 }
 
-export function describeReport({ findings, objects, summary, plan }: Report, subject: string): string[] {
+export function describeReport(
+  { findings, objects, summary, plan }: Report,
+  subject: string | undefined,
+): string[] {
   const ofObjects = objects.flatMap((object) => [
-    `${prefixOf(object)}${describeReference({ apiVersion: "", ...object })}: ${VERDICTS[object.verdict]}`,
+    `${prefixOf(object)}${describeReference({ apiVersion: "", ...object })}: ${VERDICTS[object.verdict]}${object.source ? ` (from ${object.source})` : ""}`,
     ...object.findings.flatMap((entry) => describeEntry(entry, "  ")),
   ]);
   const verdicts = (Object.keys(VERDICTS) as Verdict[])
@@ -31,13 +34,15 @@ export function describeReport({ findings, objects, summary, plan }: Report, sub
     .map((verdict) => `${summary[verdict]} ${VERDICTS[verdict]}`);
   const total =
     objects.length > 0
-      ? `${counted(objects.length, "object")}: ${verdicts.join(", ")}.`
-      : `Found no ExternalMetric, KEDA object or HPA with an external metric in ${subject}.`;
+      ? `${counted(objects.length, "object")}: ${verdicts.join(", ")}. `
+      : subject
+        ? `Found no ExternalMetric, KEDA object or HPA with an external metric in ${subject}. `
+        : "";
   return [
     ...[ofObjects, findings.flatMap((entry) => describeEntry(entry, ""))].flatMap((block) =>
       block.length > 0 ? [...block, ""] : [],
     ),
-    `${total} ${counted(summary.errors, "error")}, ${counted(summary.warnings, "warning")}.`,
+    `${total}${counted(summary.errors, "error")}, ${counted(summary.warnings, "warning")}.`,
     ...(plan ? describePlan(plan) : []),
   ];
 }

@@ -1,10 +1,8 @@
+import type { Command } from "commander";
+import type { ExplainOptions, Link } from "../diagnosis/explain/chain.js";
 import { explainObject } from "../diagnosis/explain/index.js";
-import type { ExplainOptions, Link } from "../diagnosis/explain/walk.js";
+import { commandWith, flag, group, kedaNamespaceFlag, kubeconfigFlags, outputFlag } from "./flags.js";
 import { printJson, printLines } from "./output.js";
-
-export interface ExplainFlags extends ExplainOptions {
-  output: "text" | "json";
-}
 
 function describeLinks(links: readonly Link[]): string[] {
   const row = (state: string, link: string, text: string): string =>
@@ -17,7 +15,7 @@ function describeLinks(links: readonly Link[]): string[] {
   ]);
 }
 
-export async function explain(text: string, flags: ExplainFlags): Promise<void> {
+async function explain(text: string, flags: ExplainOptions & { output: string }): Promise<void> {
   const { namesakes, ...explanation } = await explainObject(text, flags);
   const { kind, namespace, name, links } = explanation;
   if (links.some(({ state }) => state === "broken")) process.exitCode = 1;
@@ -25,3 +23,22 @@ export async function explain(text: string, flags: ExplainFlags): Promise<void> 
   const also = namesakes.length > 0 ? ` (there is also ${namesakes.join(", ")})` : "";
   printLines([`${kind} ${namespace}/${name}${also}`, ...describeLinks(links)]);
 }
+
+export const explainCommand = (): Command =>
+  commandWith(
+    "explain",
+    "show how an HPA, ScaledObject, ScaledJob or ExternalMetric scales, or what stops it",
+    [
+      flag("-n, --namespace <name>", "the object's namespace (default: the context's)"),
+      ...kubeconfigFlags(),
+      outputFlag(),
+      ...group("If the server's settings are not the defaults:", [
+        flag("--server-namespace <name>", "where Plimsoll runs (default: where the APIService points)"),
+        flag("--cluster-object-namespace <name>", "where ClusterTriggerAuthentications' Secrets are"),
+        flag("--leader-elect-resource-name <name>", "the name of its Lease"),
+        kedaNamespaceFlag(),
+      ]),
+    ],
+  )
+    .argument("<name>", "NAME, or KIND/NAME such as hpa/web or deploy/web")
+    .action(explain);

@@ -1,7 +1,17 @@
 // Flags in Kubernetes' style, each with a PLIMSOLL_* variable.
-import { InvalidArgumentError, Option } from "commander";
-import { parseDuration, parseFlag, splitList } from "../../scalers/contract/values.js";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { httpUrl, parseDuration, parseFlag, splitList } from "../../scalers/contract/values.js";
 import { parseQuantity } from "../../scalers/kit/quantity.js";
+import { parseInstant } from "../base/instant.js";
+import { asUsage, UsageError } from "../base/usage-error.js";
+import { parseSelector } from "../resources/selector.js";
+
+export const commandWith = (name: string, description: string, flags: readonly Option[]): Command =>
+  flags.reduce((command, each) => command.addOption(each), new Command(name).description(description));
+
+/** Under a heading of their own in `--help`. */
+export const group = (heading: string, flags: Option[]): Option[] =>
+  flags.map((each) => each.helpGroup(heading));
 
 export function flag(spelling: string, description: string): Option {
   const option = new Option(spelling, description);
@@ -12,7 +22,7 @@ export function flag(spelling: string, description: string): Option {
   return option.env(variable);
 }
 
-function refusing<T>(expected: string, parse: (text: string) => T | undefined): (text: string) => T {
+export function refusing<T>(expected: string, parse: (text: string) => T | undefined): (text: string) => T {
   return (text) => {
     const value = parse(text.trim());
     if (value === undefined) throw new InvalidArgumentError(`It must be ${expected}.`);
@@ -30,11 +40,14 @@ export function switchFlag(name: string, description: string): Option {
   return option;
 }
 
-export function durationFlag(name: string, description: string, fallback: string): Option {
-  const parse = refusing("a duration with its unit, such as 5s", (text) =>
-    /^0$|[a-z]$/.test(text) ? parseDuration(text) : undefined,
-  );
-  return flag(`${name} <duration>`, description).argParser(parse).default(parse(fallback), fallback);
+/** A bare number is refused, since the user may not mean milliseconds. */
+export const parseWithUnit = (text: string): number | undefined =>
+  /^0$|[a-z]$/.test(text) ? parseDuration(text) : undefined;
+
+export function durationFlag(name: string, description: string, fallback?: string): Option {
+  const parse = refusing("a duration with its unit, such as 5s", parseWithUnit);
+  const option = flag(`${name} <duration>`, description).argParser(parse);
+  return fallback === undefined ? option : option.default(parse(fallback), fallback);
 }
 
 export function bytesFlag(name: string, description: string): Option {
@@ -55,6 +68,19 @@ export function countFlag(spelling: string, description: string, most = Number.M
 export const portFlag = (name: string, description: string): Option =>
   countFlag(`${name} <port>`, description, 65_535);
 
+/** The refusal is not commander's, which would quote the URL with any password in it. */
+export const urlFlag = (name: string, description: string): Option =>
+  flag(`${name} <url>`, description).argParser((text) => {
+    if (httpUrl().safeParse(text).success) return text;
+    throw new UsageError(`${name} must be an http:// or https:// URL`);
+  });
+
+export const selectorFlag = (description: string): Option =>
+  flag("-l, --selector <selector>", description).argParser((text) => {
+    asUsage(() => parseSelector(text));
+    return text;
+  });
+
 /** Repeated, or separated by commas. */
 export function listFlag(spelling: string, description: string): Option {
   return flag(spelling, description).argParser((text, earlier: string[] = []) => [
@@ -73,16 +99,31 @@ export const pathsFlag = (spelling: string, description: string): Option =>
 export const filenameFlag = (description: string): Option =>
   pathsFlag("-f, --filename <path>", `${description}: a file, a folder, or - for standard input`);
 
+export const kubeconfigFlags = (): Option[] => [
+  flag("--kubeconfig <file>", "credentials (default: what kubectl would use)"),
+  flag("--context <name>", "the kubeconfig's context"),
+];
+
 export const kedaNamespaceFlag = (): Option =>
   listFlag("--keda-namespace <names>", "where, as in keda, KEDA's Lease counts without an access review");
 
 /** With an offset, because the same command must mean the same on any machine. */
 export function atFlag(description: string, name = "--at"): Option {
-  const parse = refusing("a time with its offset, such as 2027-01-05T08:00:00Z", (text) =>
-    /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) || undefined : undefined,
-  );
+  const parse = refusing("a time with its offset, such as 2027-01-05T08:00:00Z", parseInstant);
   return flag(`${name} <time>`, `${description} (default: now)`).argParser(parse);
 }
 
 export const outputFlag = (): Option =>
   flag("-o, --output <format>", "the output format").choices(["text", "json"]).default("text");
+
+const HOURS: Record<string, number> = { d: 24, w: 168 };
+
+/** A duration that may be in days or weeks. */
+export const parseSince = refusing("a duration with its unit, such as 12h or 7d", (text) =>
+  parseWithUnit(
+    text.replace(
+      /(\d+(?:\.\d+)?)([dw])/g,
+      (_, count: string, unit: string) => `${Number(count) * (HOURS[unit] ?? 0)}h`,
+    ),
+  ),
+);

@@ -1,18 +1,20 @@
 // The tables of `status` and `history`. Text of any length is in the last column.
 import { rfc3339 } from "../base/clock.js";
-import type { Named } from "../diagnosis/fleet/autoscalers.js";
+import { shortNameOf } from "../diagnosis/autoscalers.js";
 import type { History } from "../diagnosis/fleet/history.js";
 import type { Verdict } from "../diagnosis/fleet/state.js";
-import type { Row } from "../diagnosis/fleet/status.js";
-import { HPA, SCALED_JOB, SCALED_OBJECT } from "../resources/kinds.js";
-import type { MetricValue } from "../resources/scaling-history.js";
-
-const SHORT_KINDS = { [SCALED_OBJECT.kind]: "so", [SCALED_JOB.kind]: "sj", [HPA.kind]: "hpa" };
+import type { FleetStatus, Row } from "../diagnosis/fleet/status.js";
+import type { Named } from "../diagnosis/object-name.js";
+import { describeSince } from "../diagnosis/span.js";
+import { SCALED_JOB } from "../resources/kinds.js";
+import { isOfHealth, type MetricValue } from "../resources/scaling-history.js";
+import { aligned } from "./output.js";
 
 const STATE_WORDS: Record<Verdict["state"], string> = {
   Failing: "failing",
   Fallback: "on fallback",
   AtMaximum: "at its maximum",
+  Limited: "held back",
   Warning: "warning",
   Paused: "paused",
   Scheduled: "held by a schedule",
@@ -23,19 +25,11 @@ const STATE_WORDS: Record<Verdict["state"], string> = {
   Idle: "idle",
 };
 
-function aligned(rows: readonly string[][]): string[] {
-  const widths = rows[0]?.map((_, at) => rows.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), 0));
-  return rows.map((row) =>
-    row
-      .map((cell, at) => cell.padEnd(widths?.[at] ?? 0))
-      .join("  ")
-      .trimEnd(),
-  );
-}
+const IMPACT_WORDS = { CannotWake: "DOWN, cannot wake", NoReadyPod: "DOWN, no ready pod" };
 
-const nameCells = ({ kind, namespace, name }: Named, withNamespace: boolean): string[] => [
-  ...(withNamespace ? [namespace] : []),
-  `${SHORT_KINDS[kind]}/${name}`,
+const nameCells = (who: Named, withNamespace: boolean): string[] => [
+  ...(withNamespace ? [who.namespace] : []),
+  shortNameOf(who),
 ];
 
 const nameHeader = (withNamespace: boolean): string[] => [...(withNamespace ? ["NAMESPACE"] : []), "NAME"];
@@ -46,17 +40,40 @@ const valueText = ({ value, estimated, percent }: Partial<MetricValue> = {}): st
 const targetText = ({ target, per, percent }: Partial<MetricValue> = {}): string =>
   target === undefined ? "-" : `${target}${percent ? "%" : ""}${per ? `/${per}` : ""}`;
 
-export function statusTable(rows: readonly Row[], withNamespace: boolean): string[] {
+function stateText({ state, impact, cause, since, lastValue }: Verdict, now: number): string {
+  const when = [
+    since && describeSince(since, now),
+    lastValue !== undefined && `last good value ${lastValue}`,
+  ];
+  const details = when.filter(Boolean).join("; ");
+  return `${impact ? IMPACT_WORDS[impact] : STATE_WORDS[state]}${cause ? `: ${cause}` : ""}${details && ` (${details})`}`;
+}
+
+export function statusTable(rows: readonly Row[], withNamespace: boolean, now: number): string[] {
   return aligned([
-    [...nameHeader(withNamespace), "REPLICAS", "MIN", "MAX", "VALUE", "TARGET", "STATE"],
-    ...rows.map(({ replicas, min, max, metrics: [first, ...others], state, cause, ...who }) => [
-      ...nameCells(who, withNamespace),
-      ...[replicas ?? "-", min, max].map(String),
-      valueText(first),
-      targetText(first) + (others.length > 0 ? ` (+${others.length})` : ""),
-      STATE_WORDS[state] + (cause ? `: ${cause}` : ""),
-    ]),
+    [...nameHeader(withNamespace), "REPLICAS", "READY", "MIN", "MAX", "VALUE", "TARGET", "STATE"],
+    ...rows.map((row) => {
+      const [first, ...others] = row.metrics;
+      return [
+        ...nameCells(row, withNamespace),
+        ...[row.replicas, row.ready, row.min, row.max].map((count) => String(count ?? "-")),
+        valueText(first),
+        targetText(first) + (others.length > 0 ? ` (+${others.length})` : ""),
+        stateText(row, now).replace(/\s+/g, " "),
+      ];
+    }),
   ]);
+}
+
+export function describeOutage({ outage, now }: FleetStatus): string[] {
+  if (!outage) return ["Plimsoll is working again."];
+  const { cause, detail, since, remedy } = outage;
+  return [
+    `Plimsoll is not working: ${cause}${since ? ` (${describeSince(since, now)})` : ""}`,
+    ...(detail ? [`  ${detail}`] : []),
+    `  Remedy: ${remedy}`,
+    "",
+  ];
 }
 
 const describeValue = (each: MetricValue): string =>
@@ -68,12 +85,17 @@ export function historyTable(histories: readonly History[], withNamespace: boole
     const name = withName ? nameCells(who, withNamespace) : [];
     // Clocks differ by a little, so one autoscaler's changes keep the order in which they were recorded.
     let at = -Infinity;
-    return changes.flatMap(({ time, from, to, by, values, message }, index) => {
+    let last: number | undefined;
+    return changes.flatMap((change) => {
+      const { time, from, to, by, values, message } = change;
       at = Math.max(at, Date.parse(time));
       const shown = values.map(describeValue).join(", ") || "-";
-      const row = { at, cells: [rfc3339(Date.parse(time)), ...name, `${from}`, `${to}`, by, shown, message] };
+      const counts = isOfHealth(change) ? ["-", "-"] : [`${from}`, `${to}`];
+      const row = { at, cells: [rfc3339(Date.parse(time)), ...name, ...counts, by, shown, message] };
+      if (isOfHealth(change)) return row;
       // Jobs end by themselves, but replicas change only when someone changes them.
-      const left = changes[index - 1]?.to ?? from;
+      const left = last ?? from;
+      last = to;
       if (left === from || who.kind === SCALED_JOB.kind) return row;
       const why = "changed by something else, or while no replica of Plimsoll watched";
       return [{ at, cells: ["-", ...name, `${left}`, `${from}`, "-", "-", why] }, row];

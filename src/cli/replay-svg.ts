@@ -1,7 +1,16 @@
 // A replay as an SVG that needs no other file. It paints its own background, so it reads the same on any page.
 import type { Replay } from "../diagnosis/replay/index.js";
 import { type Range, type Recording, timeOf } from "../diagnosis/replay/range.js";
-import { columnsOf, FIGURES, highestOf, labelOf, periodOf, shortNumber } from "./replay-figures.js";
+import {
+  columnsOf,
+  drawnRuns,
+  figuresOf,
+  highestOf,
+  labelOf,
+  periodOf,
+  recommendationOf,
+  shortNumber,
+} from "./replay-figures.js";
 
 const [WIDTH, EDGE, LEFT, RIGHT] = [880, 24, 64, 856];
 const PLOT = RIGHT - LEFT;
@@ -69,7 +78,9 @@ function ticksOf(range: Range): { x: number; label: string }[] {
 }
 
 export function replaySvg(replay: Replay): string[] {
-  const { object, range, series, gaps, runs, notes } = replay;
+  const { object, range, series, gaps } = replay;
+  const [runs, figures] = [drawnRuns(replay), figuresOf(replay)];
+  const notes = [recommendationOf(replay) ?? [], replay.notes].flat();
   const ticks = ticksOf(range);
   const parts = [text(EDGE, 34, cut(object, 55), "title"), text(RIGHT, 34, periodOf(replay), "soft end")];
   let y = 44;
@@ -102,6 +113,11 @@ export function replaySvg(replay: Replay): string[] {
     const yOf = panel(cut(name, 100), roundTop(highestOf(values)), 84);
     parts.push(path("value", line(values, yOf)));
   }
+  const backlogs = runs.flatMap(({ served }) => (served ? [served.waiting] : []));
+  if (backlogs.length > 0) {
+    const yOf = panel("waiting items", roundTop(Math.max(...backlogs.map(highestOf))), 84);
+    parts.push(...backlogs.map((values, index) => path(`run${index}`, line(values, yOf))));
+  }
   const top = 2 * Math.ceil(roundTop(Math.max(...runs.map(({ peak }) => peak)) * 1.05) / 2);
   const legendY = y + 22;
   const yOf = panel("replicas", top, 168);
@@ -118,13 +134,13 @@ export function replaySvg(replay: Replay): string[] {
     ...ticks.filter(({ x }) => x < RIGHT - 12).map(({ x, label }) => text(x, y + 18, label, "soft mid")),
   );
 
-  const figureX = (column: number): number => RIGHT - (FIGURES.length - 1 - column) * 96;
+  const figureX = (column: number): number => RIGHT - (figures.length - 1 - column) * (384 / figures.length);
   y += 48;
-  parts.push(...FIGURES.map(([name], column) => text(figureX(column), y, name, "soft end")));
+  parts.push(...figures.map(([name], column) => text(figureX(column), y, name, "soft end")));
   runs.forEach((run, index) => {
     y += 22;
     parts.push(path(`run${index} key`, `M${LEFT} ${y - 4}h18`), text(LEFT + 28, y, cut(labelOf(run), 56)));
-    parts.push(...FIGURES.map(([, of], column) => text(figureX(column), y, of(run), "head end")));
+    parts.push(...figures.map(([, of], column) => text(figureX(column), y, of(run), "head end")));
   });
   y += 12;
   for (const words of notes.flatMap(

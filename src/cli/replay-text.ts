@@ -1,7 +1,18 @@
 // A replay in the terminal: a chart for each series and each run, then the figures.
 import type { Replay } from "../diagnosis/replay/index.js";
 import type { Recording } from "../diagnosis/replay/range.js";
-import { columnsOf, FIGURES, highestOf, labelOf, minuteOf, periodOf, shortNumber } from "./replay-figures.js";
+import { aligned } from "./output.js";
+import {
+  columnsOf,
+  drawnRuns,
+  figuresOf,
+  highestOf,
+  labelOf,
+  minuteOf,
+  periodOf,
+  recommendationOf,
+  shortNumber,
+} from "./replay-figures.js";
 
 const BLOCKS = " ▁▂▃▄▅▆▇█";
 const GAP = "░";
@@ -24,17 +35,25 @@ function chart(title: string, values: Recording, top: number, rows: number, widt
   return [title, ...lines, `${"0".padStart(MARGIN)} └${axis}`];
 }
 
-function table({ runs }: Replay): string[] {
+function table(replay: Replay): string[] {
+  const figures = figuresOf(replay);
   const rows = [
-    [...FIGURES.map(([name]) => name.toUpperCase()), "RUN"],
-    ...runs.map((run) => [...FIGURES.map(([, of]) => of(run)), labelOf(run)]),
+    [...figures.map(([name]) => name.toUpperCase()), "RUN"],
+    ...replay.runs.map((run) => [...figures.map(([, of]) => of(run)), labelOf(run)]),
   ];
-  const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  return rows.map((row) => row.map((cell, column) => cell.padEnd(widthOf(column))).join("   "));
+  return aligned(rows, "   ");
+}
+
+/** With the flags that repeat the run, which also say what to change in the manifest. */
+function recommendation(replay: Replay): string[] {
+  const sentence = recommendationOf(replay);
+  const set = replay.runs[replay.recommended ?? -1]?.set ?? [];
+  return sentence ? [sentence, ...set.map((each) => `  --set '${each}'`), ""] : [];
 }
 
 export function replayLines(replay: Replay, terminalWidth: number): string[] {
-  const { object, range, series, runs, gaps, notes } = replay;
+  const { object, range, series, gaps, notes } = replay;
+  const runs = drawnRuns(replay);
   const width = Math.min(Math.max(terminalWidth, 50), 160) - MARGIN - 2;
   const peak = Math.max(...runs.map((run) => run.peak));
   const [from, until] = [minuteOf(range, 0), minuteOf(range, range.steps)];
@@ -48,6 +67,7 @@ export function replayLines(replay: Replay, terminalWidth: number): string[] {
     "",
     ...table(replay),
     "",
+    ...recommendation(replay),
     ...notes,
   ];
 }

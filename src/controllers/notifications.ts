@@ -1,5 +1,5 @@
-// Polls one object early when a backend says that a trigger's value may have changed. A notification decides
-// nothing: the poll that it starts reads the backend as any other does.
+// The streams on which backends say that a trigger's value may have changed, or that an external-push trigger is
+// active. A notification decides nothing: the poll that it starts reads the backend as any other does.
 import type { Cancel } from "../base/clock.js";
 import type { Binding, Trigger } from "../catalog/trigger.js";
 import type { Outcome } from "../readings/outcome.js";
@@ -11,20 +11,21 @@ export const MERGE_MS = 500;
 export const RETRY_MS = 5_000;
 
 export class Notifications {
+  /** A stream has reported activity, and no run has acted on it yet. */
+  streamedActive = false;
   readonly #streams = new Map<string, Cancel>();
   #cancelPause: Cancel | undefined;
   #cameInPause = false;
   /** On the monotonic clock, until a poll has answered it. Only a read begun after it sees the new work. */
   #pendingSince: number | undefined;
 
-  /** Opens and closes streams to match `triggers`. */
-  follow({ readings, clock }: Context, triggers: readonly Trigger[], poll: () => void): void {
-    const wanted = new Map<string, Binding>();
-    for (const { binding } of triggers) {
-      if (binding?.channel !== undefined) wanted.set(`${binding.clientKey} ${binding.channel}`, binding);
-    }
-    this.#closeStreams((key) => !wanted.has(key));
-
+  /** Opens and closes streams to match `triggers`. Without `onActive`, none is opened for activity. */
+  follow(
+    { readings, clock }: Context,
+    triggers: readonly Trigger[],
+    poll: () => void,
+    onActive?: () => void,
+  ): void {
     const onChange = (): void => {
       this.#cameInPause = this.#cancelPause !== undefined;
       if (this.#cameInPause) return;
@@ -35,9 +36,27 @@ export class Notifications {
       });
       poll();
     };
-    for (const [key, binding] of wanted) {
-      if (!this.#streams.has(key)) this.#streams.set(key, readings.backends.listen(binding, onChange));
+    const subscribe = (binding: Binding): Cancel => {
+      const cancel = readings.backends.streams.subscribe(binding, () => {
+        this.streamedActive = true;
+        onActive?.();
+      });
+      return () => {
+        cancel();
+        this.streamedActive = false;
+      };
+    };
+
+    const wanted = new Map<string, () => Cancel>();
+    for (const { binding } of triggers) {
+      if (binding?.channel !== undefined)
+        wanted.set(`${binding.clientKey} ${binding.channel}`, () =>
+          readings.backends.streams.listen(binding, onChange),
+        );
+      if (onActive && binding?.scaler.subscribe) wanted.set(binding.key, () => subscribe(binding));
     }
+    this.#closeStreams((key) => !wanted.has(key));
+    for (const [key, open] of wanted) if (!this.#streams.has(key)) this.#streams.set(key, open());
   }
 
   /** The time before which a read of this binding must not have begun. */

@@ -5,13 +5,14 @@ import { reportName } from "../catalog/trigger.js";
 import type { Store } from "../kube/store.js";
 import { conditionOf } from "../plans/conditions.js";
 import { isAtMaximum, metricsSeenBy, replicasOf } from "../plans/hpa-status.js";
-import { DEFAULT_MAX } from "../plans/scaled-job/demand.js";
 import type { JobFacts } from "../plans/scaled-job/jobs.js";
 import type { Status } from "../plans/step.js";
-import { labelValue, MAX_REPORTED_TRIGGERS, reportedDefinitions } from "../readings/gauges.js";
+import { coveringMinimum, sizingOf, TARGET_WAIT_CONDITION, targetWaitOf } from "../resources/target-wait.js";
+import { labelValue, MAX_REPORTED_TRIGGERS, reportedDefinitions } from "../telemetry/exporters/readings.js";
 import type { Hpa } from "../resources/hpa.js";
 import { EXTERNAL_METRIC, HPA, type Kind, SCALED_JOB, SCALED_OBJECT } from "../resources/kinds.js";
 import { controllerOf, keyOf, type KubeObject, type Manifest } from "../resources/object.js";
+import { ownBoundsOf } from "../resources/own-bounds.js";
 import type { ScaledObject } from "../resources/scaled-object.js";
 import { type Point, registerScraped } from "../telemetry/scraped.js";
 import type { Context } from "./context.js";
@@ -24,6 +25,12 @@ const GAUGES = {
   replicas: "The workload's replicas at the HPA's last sync, or a ScaledJob's unfinished Jobs.",
   max_replicas: "The most that the object's own spec allows.",
   at_maximum: "1 while it has that many, unless it is paused or pinned there.",
+  target_wait_seconds: "The longest that an item should wait.",
+  expected_wait_seconds: "How long items wait, under a target wait.",
+  arrival_rate: "The items that arrive in a second, under a target wait.",
+  pod_rate: "The items that one busy pod finishes in a second, under a target wait.",
+  pod_start_seconds: "How long a pod takes to become ready, under a target wait.",
+  surge_minimum: "The minimum that would have covered the last day's surges, or 0 if they found their pods.",
 };
 
 interface Reported extends Partial<Record<keyof typeof GAUGES, number | boolean>> {
@@ -34,18 +41,27 @@ interface Reported extends Partial<Record<keyof typeof GAUGES, number | boolean>
 export interface Watched {
   hpas: Store<Hpa>;
   jobs: Store<JobFacts>;
-  runs: (kind: Kind, namespace: string | undefined) => boolean;
 }
 
 const holds = ({ status }: Manifest<Status>, type: string): boolean =>
   conditionOf(status, type)?.status === "True";
 
-function ownBounds({ spec }: Manifest): { min: number; max: number } {
-  const { minReplicaCount, maxReplicaCount } = (spec ?? {}) as Record<string, number | undefined>;
-  return { min: minReplicaCount ?? 0, max: maxReplicaCount ?? DEFAULT_MAX };
+/** From status, so they are up to a minute old. */
+function waitGauges(object: ScaledObject): Omit<Reported, "labels"> {
+  // Status keeps what was learned through a pause and a failed read, but the queue is not seen then.
+  const isSeen =
+    conditionOf(object.status, TARGET_WAIT_CONDITION)?.status !== "Unknown" && !holds(object, "Paused");
+  const figures = sizingOf(object);
+  return {
+    target_wait_seconds: targetWaitOf(object)?.seconds,
+    pod_rate: figures?.podRate,
+    pod_start_seconds: figures?.start,
+    surge_minimum: figures && coveringMinimum(figures),
+    ...(isSeen && { expected_wait_seconds: figures?.wait, arrival_rate: figures?.arrivalRate }),
+  };
 }
 
-function survey(context: Context, { hpas, jobs, runs }: Watched): Reported[] {
+function survey(context: Context, { hpas, jobs }: Watched): Reported[] {
   const counts = new Map<string, number>();
   function each<T extends KubeObject>(
     kind: Kind,
@@ -54,7 +70,10 @@ function survey(context: Context, { hpas, jobs, runs }: Watched): Reported[] {
   ): Reported[] {
     return objects.flatMap((object) => {
       const { namespace = "", name } = object.metadata;
-      if (!runs(governingKind(kind), namespace) || addTo(counts, namespace, 1) > MAX_REPORTED_TRIGGERS)
+      if (
+        !context.manager.runs(governingKind(kind), namespace) ||
+        addTo(counts, namespace, 1) > MAX_REPORTED_TRIGGERS
+      )
         return [];
       return { labels: { kind: kind.kind, object_namespace: namespace, name }, ...report(object) };
     });
@@ -64,11 +83,12 @@ function survey(context: Context, { hpas, jobs, runs }: Watched): Reported[] {
   for (const { scaledJob, finished } of jobs.values()) if (!finished) addTo(running, scaledJob, 1);
 
   const scaled = (
+    kind: Kind,
     object: ScaledObject,
     replicas: number | undefined,
     floor?: number,
   ): Omit<Reported, "labels"> => {
-    const { min, max } = ownBounds(object);
+    const { min, max } = ownBoundsOf(kind.kind, object);
     const isHeld = holds(object, "Paused") || Boolean(object.status?.schedule?.pause);
     return {
       ready: holds(object, "Ready"),
@@ -83,12 +103,15 @@ function survey(context: Context, { hpas, jobs, runs }: Watched): Reported[] {
       const named = hpas.get(object.metadata.namespace, object.status?.hpaName ?? "");
       const hpa = named && controllerOf(named)?.uid === object.metadata.uid ? named : undefined;
       return {
-        ...scaled(object, replicasOf(hpa), hpa?.spec.minReplicas),
+        ...scaled(SCALED_OBJECT, object, replicasOf(hpa), hpa?.spec.minReplicas),
         fallback: holds(object, "Fallback"),
+        ...waitGauges(object),
         hpa,
       };
     }),
-    ...each(SCALED_JOB, stored(SCALED_JOB), (object) => scaled(object, running.get(keyOf(object)) ?? 0)),
+    ...each(SCALED_JOB, stored(SCALED_JOB), (object) =>
+      scaled(SCALED_JOB, object, running.get(keyOf(object)) ?? 0),
+    ),
     ...each(EXTERNAL_METRIC, stored(EXTERNAL_METRIC), (object) => ({ ready: holds(object, "Ready") })),
     ...each(HPA, usersOwn, (hpa) => {
       const { minReplicas = 1, maxReplicas } = hpa.spec;
@@ -103,7 +126,7 @@ function survey(context: Context, { hpas, jobs, runs }: Watched): Reported[] {
   ];
 }
 
-function targetPoints({ readings }: Context, { runs }: Watched, reported: readonly Reported[]): Point[] {
+function targetPoints({ readings, manager }: Context, reported: readonly Reported[]): Point[] {
   const points = (labels: Point["labels"], targets: [string, number | undefined][]): Point[] =>
     // An HPA may use one metric twice, with different selectors.
     [...new Map(targets)].flatMap(([metric, value]) =>
@@ -121,7 +144,9 @@ function targetPoints({ readings }: Context, { runs }: Watched, reported: readon
     )
     .filter(({ labels }) => addTo(counts, String(labels.object_namespace), 1) <= MAX_REPORTED_TRIGGERS);
   const ofJobs = reportedDefinitions(readings.catalog)
-    .definitions.filter(({ kind, namespace }) => kind === SCALED_JOB.kind && runs(SCALED_JOB, namespace))
+    .definitions.filter(
+      ({ kind, namespace }) => kind === SCALED_JOB.kind && manager.runs(SCALED_JOB, namespace),
+    )
     .flatMap(({ kind, namespace, name, triggers }) =>
       points(
         { kind, object_namespace: namespace, name },
@@ -151,6 +176,6 @@ export function registerObjectGauges(context: Context, watched: Watched, registr
   registerScraped(registry, {
     name: "plimsoll_metric_target",
     help: "What the metric is scaled against.",
-    points: () => targetPoints(context, watched, reported()),
+    points: () => targetPoints(context, reported()),
   });
 }

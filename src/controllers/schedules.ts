@@ -1,8 +1,6 @@
 // Keeps each schedule's status, and starts a run of the objects that it selects at each edge of a window.
 import type { Cancel } from "../base/clock.js";
 import { sameSpec } from "../resources/object.js";
-import type { Schedules } from "../catalog/schedules.js";
-import type { Index } from "../kube/store.js";
 import { mustWaitForSchedules, scheduleStatus } from "../plans/schedule-status.js";
 import type { Outcome } from "../readings/outcome.js";
 import {
@@ -24,15 +22,13 @@ const LONGEST_TIMER_MS = 10_000;
 export const WAIT_FOR_SCHEDULES_MS = 1_000;
 const LOOK_FOR_EDGE_MS = 500;
 
-export function scheduleReconciler(kind: Kind, context: Context): Reconciler<ScheduleStatus, undefined> {
+export function scheduleReconciler(context: Context): Reconciler<ScheduleStatus> {
   return {
-    kind,
-    remember: () => undefined,
     async reconcile(writer) {
       if (writer.object.metadata.deletionTimestamp) return undefined;
       const resolved = context.readings.schedules.resolve(writer.object);
       const windows = await resolved.windowsAt(context.clusterTime());
-      await writer.setStatus(scheduleStatus(kind.kind, writer.object, resolved, windows));
+      await writer.setStatus(scheduleStatus(writer.kind.kind, writer.object, resolved, windows));
       return undefined;
     },
   };
@@ -52,14 +48,14 @@ export async function scheduleFor(
 }
 
 /**
- * A slow backend must not hold up a schedule, so this resolves without outcomes once the limits differ from
- * `memory.limits`, those of the last step. The read goes on, and the next run joins it in the cache.
+ * A slow backend must not hold up a schedule or a quota, so this resolves without outcomes once the limits differ from
+ * `last.limits`, those of the last step. The read goes on, and the next run joins it in the cache.
  */
 export async function untilReadOrEdge(
   context: Context,
   writer: ObjectWriter,
   reading: Promise<Outcome[]>,
-  memory: { limits: string },
+  last: { limits: string },
 ): Promise<{ outcomes?: Outcome[]; schedule?: ScheduleEffect } | "unseen"> {
   for (;;) {
     const outcomes = await new Promise<Outcome[] | undefined>((resolve, reject) => {
@@ -67,76 +63,58 @@ export async function untilReadOrEdge(
     });
     const schedule = await scheduleFor(context, writer);
     if (schedule === "unseen") return schedule;
-    const limits = describeLimits(schedule ?? {});
-    if (!outcomes && limits === memory.limits) continue;
-    memory.limits = limits;
+    const limits = describeLimits(schedule ?? {}) + context.quotas.sharesOf(writer.kind, writer.object);
+    if (!outcomes && limits === last.limits) continue;
+    last.limits = limits;
     return { outcomes, schedule };
   }
 }
 
 /** The work queue rounds and jitters its waits, so edges have timers of their own. */
-export class ScheduleTimers {
-  readonly #timers = new Map<string, Cancel>();
-  readonly #selectable: [Kind, Index<Manifest>][];
-  readonly #schedules: Schedules;
+export function followEdges({ source, cluster, readings, manager, clock, clusterTime }: Context): void {
+  const { schedules } = readings;
+  const timers = new Map<string, Cancel>();
 
-  constructor(
-    private readonly context: Context,
-    private readonly run: (kind: Kind, key: string) => void,
-  ) {
-    const { source, cluster, readings } = context;
-    this.#schedules = readings.schedules;
-    this.#selectable = [SCALED_OBJECT, SCALED_JOB, EXTERNAL_METRIC].map((kind) => [
-      kind,
-      source.store(kind).index(({ metadata }) => metadata.namespace),
-    ]);
-    for (const kind of SCHEDULE_KINDS) {
-      const store = source.store(kind);
-      store.values().forEach((schedule) => void this.#arm(kind, keyOf(schedule)));
-      store.onChange((before, after) => {
-        if (before && after && sameSpec(before, after)) return;
-        for (const schedule of [before, after]) if (schedule) this.#runSelected(schedule);
-        void this.#arm(kind, keyOf((after ?? before) as Manifest));
-      });
-    }
-    this.#schedules.onRoomMade((key) => void this.#arm(SCALING_SCHEDULE, key, -Infinity));
-    this.#schedules.onNamespaceChange((namespace) => this.#runAll(namespace, () => true));
-    cluster.stopped.addEventListener("abort", () => this.#timers.forEach((cancel) => cancel()));
-  }
-
-  #runAll(namespace: string | undefined, isWanted: (object: Manifest) => boolean): void {
-    for (const [kind, index] of this.#selectable) {
-      const objects =
-        namespace === undefined ? this.context.source.store(kind).values() : index.get(namespace);
-      for (const object of objects.filter(isWanted)) this.run(kind, keyOf(object));
-    }
-  }
-
-  #runSelected(schedule: Manifest): void {
-    this.#runAll(schedule.metadata.namespace, (object) => this.#schedules.selects(schedule, object));
+  /** Without a `schedule`, every object in the namespace. */
+  function runSelected(namespace: string | undefined, schedule?: Manifest): void {
+    for (const kind of [SCALED_OBJECT, SCALED_JOB, EXTERNAL_METRIC])
+      for (const object of source.store(kind).values(namespace))
+        if (!schedule || schedules.selects(schedule, object)) manager.refresh(kind, keyOf(object));
   }
 
   /** `due` is the edge that the last timer was set for. */
-  async #arm(kind: Kind, key: string, due = Infinity): Promise<void> {
-    const { source, clock, cluster } = this.context;
+  async function arm(kind: Kind, key: string, due = Infinity): Promise<void> {
     const schedule = source.store(kind).byKey(key);
-    const now = this.context.clusterTime();
+    const now = clusterTime();
     if (schedule && now >= due) {
-      this.#runSelected(schedule);
-      this.run(kind, key);
+      runSelected(schedule.metadata.namespace, schedule);
+      manager.refresh(kind, key);
     }
-    const next =
-      schedule && combineWindows(await this.#schedules.resolve(schedule).windowsAt(now)).nextChange;
+    const next = schedule && combineWindows(await schedules.resolve(schedule).windowsAt(now)).nextChange;
     // An edit that came meanwhile has set its own timer.
     const current = source.store(kind).byKey(key);
     if (current && !(schedule && sameSpec(schedule, current))) return;
-    this.#timers.get(key)?.();
-    this.#timers.delete(key);
+    timers.get(key)?.();
+    timers.delete(key);
     if (next === undefined || cluster.stopped.aborted) return;
-    const waitMs = Math.min(next - this.context.clusterTime(), LONGEST_TIMER_MS);
-    this.#timers.set(
+    const waitMs = Math.min(next - clusterTime(), LONGEST_TIMER_MS);
+    timers.set(
       key,
-      clock.after(waitMs, () => void this.#arm(kind, key, next)),
+      clock.after(waitMs, () => void arm(kind, key, next)),
     );
   }
+
+  for (const kind of SCHEDULE_KINDS) {
+    const store = source.store(kind);
+    store.values().forEach((schedule) => void arm(kind, keyOf(schedule)));
+    store.onChange((before, after) => {
+      if (before && after && sameSpec(before, after)) return;
+      for (const schedule of [before, after])
+        if (schedule) runSelected(schedule.metadata.namespace, schedule);
+      void arm(kind, keyOf((after ?? before) as Manifest));
+    });
+  }
+  schedules.onRoomMade((key) => void arm(SCALING_SCHEDULE, key, -Infinity));
+  schedules.onNamespaceChange((namespace) => runSelected(namespace));
+  cluster.stopped.addEventListener("abort", () => timers.forEach((cancel) => cancel()));
 }

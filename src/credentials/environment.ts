@@ -1,11 +1,12 @@
 // Works out a container's variables as the kubelet would, but one at a time, so that a missing Secret
 // fails only the triggers that need it.
+import type { V1EnvVar } from "@kubernetes/client-node";
 import { misconfigured } from "../../scalers/contract/index.js";
 import { CONFIG_MAP, SECRET } from "../resources/kinds.js";
-import type { Container, EnvVariable, PodSpec } from "../resources/workload.js";
+import type { Container, PodSpec } from "../resources/workload.js";
 import { referenceTo } from "../sources/source.js";
 import type { CredentialScope } from "./provider.js";
-import { type DataObject, fetchData, isOutOfReach, requiredValue, valueIn } from "./stored-values.js";
+import { type DataObject, fetchRequired, isOutOfReach, requiredValue, valueIn } from "./stored-values.js";
 
 // Each variable may repeat an earlier one, so lengths can double with every line.
 const MAX_VALUE_LENGTH = 256 * 1024;
@@ -25,7 +26,7 @@ function piecesOf(template: string): string[] {
 }
 
 export class Environment {
-  readonly #values = new Map<EnvVariable, Promise<string | undefined>>();
+  readonly #values = new Map<V1EnvVar, Promise<string | undefined>>();
   #lookups = 0;
 
   constructor(
@@ -54,10 +55,7 @@ export class Environment {
       throw misconfigured(`the workload's variables take more than the limit of ${MAX_LOOKUPS} lookups`);
   }
 
-  async #valueOf(
-    { name, value = "", valueFrom }: EnvVariable,
-    position: number,
-  ): Promise<string | undefined> {
+  async #valueOf({ name, value = "", valueFrom }: V1EnvVar, position: number): Promise<string | undefined> {
     if (!valueFrom) return this.#expand(name, value, position);
     const selector = valueFrom.secretKeyRef ?? valueFrom.configMapKeyRef;
     // Field references have a value only inside a pod.
@@ -65,7 +63,7 @@ export class Environment {
     const reference = referenceTo(
       valueFrom.secretKeyRef ? SECRET : CONFIG_MAP,
       this.scope.namespace,
-      selector.name,
+      selector.name ?? "",
     );
     if (selector.optional && isOutOfReach(this.scope, reference)) return undefined;
     if (!selector.optional) return requiredValue(this.scope, reference, selector.key);
@@ -91,13 +89,12 @@ export class Environment {
       this.#countLookup();
       const source = secretRef ?? configMapRef;
       if (!source || !name.startsWith(prefix)) continue;
-      const reference = referenceTo(secretRef ? SECRET : CONFIG_MAP, this.scope.namespace, source.name);
+      const reference = referenceTo(secretRef ? SECRET : CONFIG_MAP, this.scope.namespace, source.name ?? "");
       // As in KEDA. Most workloads have some Secret in `envFrom`, and could otherwise use no ConfigMap beside it.
       if (isOutOfReach(this.scope, reference)) continue;
       // A missing source may be the one that sets the variable, and an earlier one would give a wrong value.
-      const object = await (source.optional
-        ? this.scope.fetch<DataObject>(reference)
-        : fetchData(this.scope, reference));
+      const { fetch } = this.scope;
+      const object = await (source.optional ? fetch(reference) : fetchRequired(fetch, reference));
       const value = object && valueIn(reference, object, name.slice(prefix.length));
       if (value !== undefined) return value;
     }

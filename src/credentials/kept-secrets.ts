@@ -4,10 +4,10 @@ import { LRUCache } from "lru-cache";
 import { asMetricError } from "../../scalers/contract/errors.js";
 import { MetricError, misconfigured } from "../../scalers/contract/index.js";
 import { TokenCache } from "../../scalers/kit/token-cache.js";
+import { type ByteBudget, sizeOfReferenced } from "../base/byte-budget.js";
 import { backoffMs, type Cancel, type Clock } from "../base/clock.js";
 import { FairQueue } from "../base/fair-queue.js";
 import { hashOf } from "../base/hash.js";
-import { CredentialBudget } from "../sources/credential-budget.js";
 import type { LiveCluster } from "../sources/source.js";
 import {
   CHECK_AGAIN_MS,
@@ -27,7 +27,7 @@ export interface KeptSecretsOptions {
   live?: LiveCluster;
   /** How long a definition waits for a secret's first read. It fails until the read ends, and holds up nothing. */
   patienceMs: number;
-  memoryBudgetBytes?: number;
+  budget: ByteBudget;
 }
 
 interface Entry {
@@ -54,16 +54,13 @@ export class KeptSecrets {
   readonly #entries = new Map<string, Entry>();
   readonly #listeners: ((key: string) => void)[] = [];
   readonly #queue = new FairQueue({ slots: CONCURRENT_CALLS });
-  readonly #budget: CredentialBudget;
   /** One that is dropped only has to log in again. */
   readonly #logins = new LRUCache<string, { close?: () => void }>({
     max: 1_000,
     dispose: (it) => it.close?.(),
   });
 
-  constructor(private readonly options: KeptSecretsOptions) {
-    this.#budget = new CredentialBudget(options.memoryBudgetBytes);
-  }
+  constructor(private readonly options: KeptSecretsOptions) {}
 
   /** Changes to it are reported under `keptKey(secret)` until `forget`. */
   get(namespace: string, secret: StoredSecret): Promise<KeptSecret> {
@@ -82,7 +79,7 @@ export class KeptSecrets {
     entry.cancelRead?.();
     entry.cancelDeadline?.();
     entry.resolveFirst?.(Promise.reject(new MetricError("CANCELLED", `${entry.name} is no longer wanted`)));
-    this.#budget.release(entry);
+    this.options.budget.release(entry);
   }
 
   close(): void {
@@ -154,7 +151,7 @@ export class KeptSecrets {
       const content = await this.#queue.run(entry.namespace, () =>
         this.#isKept(entry) ? cache.renew() : undefined,
       );
-      if (this.#isKept(entry)) this.#budget.hold(entry, content);
+      if (this.#isKept(entry)) this.options.budget.keep(entry, sizeOfReferenced(content));
       entry.renewal = content?.issued
         ? { first: entry.renewal?.first ?? content.keys, at: clock.monotonic() }
         : undefined;
@@ -189,7 +186,7 @@ export class KeptSecrets {
     if (!content) {
       cache.discard();
       entry.renewal = undefined;
-      this.#budget.release(entry);
+      this.options.budget.release(entry);
     }
 
     const version = hashOf(content ? [content, warning] : message);

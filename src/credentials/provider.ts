@@ -39,19 +39,21 @@ export interface ProviderContext extends Pick<TriggerContext, "requireHost" | "r
   isClusterWide: boolean;
 }
 
-/** One source of a TriggerAuthentication, such as `secretTargetRef` or `hashiCorpVault`. */
-export interface Provider {
-  /** Reads only objects of the cluster, so `check` calls it too. Anything else is a `StoredSecret`. */
-  supply(spec: AuthenticationSpec, context: ProviderContext): Supply[] | Promise<Supply[]>;
-}
+/**
+ * One source of a TriggerAuthentication, such as `secretTargetRef` or `hashiCorpVault`. It reads only objects of the
+ * cluster, so `check` calls it too. Anything else is a `StoredSecret`.
+ */
+export type Provider<Field extends keyof AuthenticationSpec> = (
+  spec: NonNullable<AuthenticationSpec[Field]>,
+  context: ProviderContext,
+) => Supply[] | Promise<Supply[]>;
+
+/** `missing` says which key or variable is not there. */
+export type Found = { value: string; missing?: undefined } | { value?: undefined; missing: string };
 
 export type Supply =
-  | { parameter: string; value: string }
-  /** `missing` says which key or variable is not there. */
-  | { parameter: string; missing: string }
-  | { parameter: string; secret: StoredSecret; key: string }
-  /** Each of its keys is a parameter. */
-  | { parameter?: undefined; secret: StoredSecret };
+  | ({ parameter: string; warning?: string } & Found)
+  | { parameter: string; secret: StoredSecret; key: string };
 
 /** With the time that a call may take, a changed value is in use within a minute. */
 export const CHECK_AGAIN_MS = 30_000;

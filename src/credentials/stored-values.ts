@@ -5,7 +5,7 @@ import { SECRET } from "../resources/kinds.js";
 import type { KubeObject } from "../resources/object.js";
 import type { SecretValue } from "../resources/secret-stores.js";
 import { describeReference, type Fetch, type Reference, referenceTo } from "../sources/source.js";
-import type { CredentialPolicy, ProviderContext } from "./provider.js";
+import type { CredentialPolicy, Found, ProviderContext } from "./provider.js";
 
 export interface DataObject extends KubeObject {
   data?: Record<string, string>;
@@ -52,24 +52,24 @@ export async function fetchRequired<T extends KubeObject>(fetch: Fetch, referenc
 export const isOutOfReach = (policy: CredentialPolicy, { kind, namespace }: Reference): boolean =>
   policy.restrictSecretAccess === true && kind === SECRET.kind && namespace !== policy.clusterObjectNamespace;
 
-export async function fetchData(scope: DataScope, reference: Reference): Promise<DataObject> {
-  if (!isOutOfReach(scope, reference)) return fetchRequired<DataObject>(scope.fetch, reference);
-  throw misconfigured(
-    `${describeReference(reference)} is not read under --restrict-secret-access; ` +
-      `put it in namespace ${scope.clusterObjectNamespace} and use a ClusterTriggerAuthentication`,
-  );
-}
-
-export function describeMissingKey(reference: Reference, object: DataObject, key: string): string {
+/** The key's value, or a message that says that it is missing. Rejects if the object is. */
+export async function lookUp(scope: DataScope, reference: Reference, key: string): Promise<Found> {
+  if (isOutOfReach(scope, reference))
+    throw misconfigured(
+      `${describeReference(reference)} is not read under --restrict-secret-access; ` +
+        `put it in namespace ${scope.clusterObjectNamespace} and use a ClusterTriggerAuthentication`,
+    );
+  const object = await fetchRequired<DataObject>(scope.fetch, reference);
+  const value = valueIn(reference, object, key);
+  if (value !== undefined) return { value };
   const keys = [object.data, object.stringData].flatMap((values) => Object.keys(values ?? {}));
-  return `${describeReference(reference)} has no key "${key}"${didYouMean(key, keys)}`;
+  return { missing: `${describeReference(reference)} has no key "${key}"${didYouMean(key, keys)}` };
 }
 
 export async function requiredValue(scope: DataScope, reference: Reference, key: string): Promise<string> {
-  const object = await fetchData(scope, reference);
-  const value = valueIn(reference, object, key);
-  if (value !== undefined) return value;
-  throw misconfigured(describeMissingKey(reference, object, key));
+  const { value, missing } = await lookUp(scope, reference, key);
+  if (value === undefined) throw misconfigured(missing);
+  return value;
 }
 
 /** Part of a login. It is trimmed, as every parameter is. */

@@ -5,17 +5,18 @@ import type { PodSpec, Workload } from "../resources/workload.js";
 import { type Fetch, referenceTo } from "../sources/source.js";
 import { fetchRequired } from "./stored-values.js";
 
+export const fetchWorkload = (fetch: Fetch, namespace: string, target: ScaleTargetRef): Promise<Workload> =>
+  fetchRequired(fetch, referenceTo(withCurrentVersion(target), namespace, target.name));
+
 /** An Argo Rollout may have no template of its own, and name the workload that holds it. */
 export async function targetPodSpec(
   fetch: Fetch,
   namespace: string,
   target: ScaleTargetRef,
 ): Promise<PodSpec> {
-  const get = (reference: ScaleTargetRef): Promise<Workload> =>
-    fetchRequired<Workload>(fetch, referenceTo(withCurrentVersion(reference), namespace, reference.name));
-  const { template, workloadRef } = (await get(target)).spec ?? {};
+  const { template, workloadRef } = (await fetchWorkload(fetch, namespace, target)).spec ?? {};
   if (!workloadRef?.name || template?.spec?.containers?.length) return template?.spec ?? {};
-  const holder = await get({
+  const holder = await fetchWorkload(fetch, namespace, {
     apiVersion: "apps/v1",
     kind: "Deployment",
     ...workloadRef,

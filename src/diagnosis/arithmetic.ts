@@ -1,21 +1,20 @@
 // Shows how a reading becomes a count.
 import type { Definition } from "../catalog/definition.js";
-import { type Demand, demandFor, type Load } from "../plans/scaled-job/demand.js";
-import { scheduledBounds } from "../plans/scaled-object/count.js";
-import type { ScheduleEffect } from "../resources/schedule-effect.js";
+import type { Demand } from "../plans/scaled-job/demand.js";
+import { rangeOf } from "../plans/count.js";
+import { type LimitInputs, limitsOf } from "../plans/scaled-object/limits.js";
 import { compositeTarget, evaluateComposite } from "../readings/composite.js";
 import type { Outcome, TriggerMetric } from "../readings/outcome.js";
+import { ratioOf, replicasFor } from "../resources/hpa-formula.js";
 import { COMPOSITE_METRIC } from "../resources/names.js";
-import type { ScaledJobSpec } from "../resources/scaled-job.js";
 import { formulaOf, type ScaledObjectSpec } from "../resources/scaled-object.js";
 import { counted } from "../base/counted.js";
 
 /** The HPA's own sum, before its tolerance, bounds and behavior. */
 export function replicaArithmetic(value: number, target: number, metricType: string | undefined): string {
-  const ratio = Math.round(value * 1000) / Math.round(target * 1000);
   if (metricType === "Value")
-    return `${value} / ${target} = ${Number(ratio.toFixed(3))} times the ready pods`;
-  return `${value} / ${target} per pod = ${counted(Math.ceil(ratio), "replica")}`;
+    return `${value} / ${target} = ${Number(ratioOf(value, target).toFixed(3))} times the ready pods`;
+  return `${value} / ${target} per pod = ${counted(replicasFor(value, { target }, 1), "replica")}`;
 }
 
 /** By the name that its author gave it, if there is one, and then as the HPA knows it. */
@@ -24,7 +23,10 @@ export const metricLabel = (metric: string, trigger: { name?: string } | undefin
 
 const activity = (active: boolean): string => (active ? "active" : "idle");
 
-export interface Worked {
+export const metricsIn = (outcomes: readonly Outcome[]): TriggerMetric[] =>
+  outcomes.flatMap(({ metrics }) => metrics ?? []);
+
+interface Worked {
   /** What the HPA would be served. */
   metrics: Pick<TriggerMetric, "name" | "value">[];
   lines: string[];
@@ -43,27 +45,25 @@ function triggerLines(
   });
 }
 
-function describeBounds(spec: ScaledObjectSpec, schedule: ScheduleEffect | undefined): string {
-  const { minReplicaCount, maxReplicaCount } = scheduledBounds(spec, schedule);
-  if (maxReplicaCount === 0) return "The workload is held at 0 replicas.";
-  return `The HPA keeps between ${Math.max(minReplicaCount, 1)} and ${counted(maxReplicaCount, "replica")}.`;
+/** The range that the controller would give the HPA. */
+export function describeRange(inputs: Omit<LimitInputs, "current">): string {
+  const { min, max } = rangeOf(limitsOf({ ...inputs, current: 1 }));
+  if (max.replicas === 0) return "The workload is held at 0 replicas.";
+  return `The HPA keeps between ${Math.max(min.replicas, 1)} and ${counted(max.replicas, "replica")}.`;
 }
 
 /** Leaves out the triggers that failed. Throws if the formula fails. */
 export function workScaledObject(
   { spec, formula }: Definition<ScaledObjectSpec>,
   outcomes: readonly Outcome[],
-  isPaused = false,
-  schedule?: ScheduleEffect,
 ): Worked {
-  const bounds = isPaused || schedule?.pause ? [] : [describeBounds(spec, schedule)];
   if (!formula) {
     const lines = triggerLines(
       outcomes,
       ({ value, target, active }, { trigger }) =>
         `${target ? replicaArithmetic(value, target, trigger.spec.metricType) : value} (${activity(active)})`,
     );
-    return { metrics: outcomes.flatMap(({ metrics }) => metrics ?? []), lines: [...lines, ...bounds] };
+    return { metrics: metricsIn(outcomes), lines };
   }
   const inputs = triggerLines(
     outcomes,
@@ -79,7 +79,7 @@ export function workScaledObject(
   const result = `${COMPOSITE_METRIC}: ${formulaOf(spec)} gives ${replicaArithmetic(composite.value, target, metricType)} (${activity(composite.active)})`;
   return {
     metrics: [{ name: COMPOSITE_METRIC, value: composite.value }],
-    lines: [...inputs, result, ...bounds],
+    lines: [...inputs, result],
   };
 }
 
@@ -90,15 +90,3 @@ export const describeDemand = ({ create, working }: Demand): string[] => [
   ...working,
   `This reading would start ${counted(create, "Job")}.`,
 ];
-
-export function workScaledJob(
-  spec: ScaledJobSpec,
-  outcomes: readonly Outcome[],
-  jobs: Pick<Load, "running" | "pending" | "schedule">,
-  isPaused = false,
-): Worked {
-  const metrics = outcomes.flatMap((outcome) => outcome.metrics ?? []);
-  if (isPaused) return { metrics, lines: describeValues(outcomes) };
-  const demand = demandFor(spec, { ...jobs, metrics, someFailed: outcomes.some(({ error }) => error) });
-  return { metrics, lines: [...describeValues(outcomes), ...describeDemand(demand)] };
-}

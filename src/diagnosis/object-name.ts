@@ -1,3 +1,11 @@
+import { UsageError } from "../base/usage-error.js";
+
+export interface Named {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
 export interface NamedKind {
   kind: string;
   plural: string;
@@ -11,13 +19,15 @@ export function parseObjectName<K extends NamedKind>(
 ): { kinds: readonly K[]; name: string } {
   const slash = text.indexOf("/");
   const name = text.slice(slash + 1).toLowerCase();
-  if (name === "") throw new Error("the name is empty");
+  if (name === "") throw new UsageError("the name is empty");
   if (slash === -1) return { kinds, name };
   const typed = text.slice(0, slash).toLowerCase().replace(/\..*/, "");
   const kind = kinds.find((each) =>
     [each.kind.toLowerCase(), each.plural, ...each.shortNames].includes(typed),
   );
   if (!kind)
-    throw new Error(`"${typed}" is not one of ${kinds.map((each) => each.kind.toLowerCase()).join(", ")}`);
+    throw new UsageError(
+      `"${typed}" is not one of ${kinds.map((each) => each.kind.toLowerCase()).join(", ")}`,
+    );
   return { kinds: [kind], name };
 }

@@ -1,30 +1,36 @@
 // `query`: one reading from files, by the same path as the server's.
+import type { AdapterFlags } from "../adapter/index.js";
+import type { Scaler } from "../../scalers/contract/index.js";
+import { describeProblem } from "../../scalers/contract/problem.js";
 import { toValueList } from "../api/value-list.js";
 import { type DefinitionKind, scaledJobKind, scaledObjectKind } from "../rules/definition-kinds.js";
-import { type Definition, describeDefinition } from "../catalog/definition.js";
-import type { FileSource } from "../sources/file-source.js";
-import { referenceTo } from "../sources/source.js";
-import { systemClock } from "../base/clock.js";
+import { type Definition, describeDefinition, type Policy, type Resolved } from "../catalog/definition.js";
+import { pausesOf } from "../plans/pauses.js";
 import { describeEffect } from "../plans/schedule-status.js";
-import type { ReadingCache } from "../readings/cache.js";
-import type { ScheduleEffect } from "../resources/schedule-effect.js";
+import { demandFor } from "../plans/scaled-job/demand.js";
 import { failureMessages } from "../plans/trigger-status.js";
-import { type Outcome, outcomeOf } from "../readings/outcome.js";
+import { outcomeOf } from "../readings/outcome.js";
 import { createReadings, type Readings } from "../readings/readings.js";
-import type { GetMetricRequest } from "../readings/service.js";
+import { annotationProblem } from "../resources/annotations.js";
 import { externalMetrics } from "../resources/external-metric.js";
 import { SCALED_OBJECT_LABEL } from "../resources/names.js";
-import { scaledJobs } from "../resources/scaled-job.js";
-import { scaledObjects } from "../resources/scaled-object.js";
+import type { Manifest } from "../resources/object.js";
+import { type ScaledJobSpec, scaledJobs } from "../resources/scaled-job.js";
+import { type ScaledObjectSpec, scaledObjects } from "../resources/scaled-object.js";
 import { parseSelector, requiredValue } from "../resources/selector.js";
+import { targetWaitOf } from "../resources/target-wait.js";
 import { createTelemetry } from "../telemetry/telemetry.js";
-import { type Worked, workScaledJob, workScaledObject } from "./arithmetic.js";
-import { loadFiles, locate, type Target } from "./from-files.js";
+import { describeDemand, describeRange, describeValues, metricsIn, workScaledObject } from "./arithmetic.js";
+import { loadFiles, locate, quotaNotes } from "./from-files.js";
 import { policyFrom, type PolicySettings } from "../catalog/policy.js";
-import { pauseOf } from "./query-pause.js";
+import { type Answer, describeSeries, queryServed } from "./query-served.js";
+import { UsageError } from "../base/usage-error.js";
 
-export interface QueryOptions extends PolicySettings {
-  filename: string[];
+const SIZED_BY_WAIT =
+  "Once a pod's rate is known, its target wait decides the count, and not this threshold.";
+
+export interface QueryOptions extends PolicySettings, AdapterFlags {
+  filename?: string[];
   namespace?: string;
   selector?: string;
   /** The unfinished Jobs to assume for a ScaledJob, and how many of them are pending. */
@@ -34,64 +40,47 @@ export interface QueryOptions extends PolicySettings {
   at?: number;
 }
 
-export interface QueryResult {
-  /** As the API would answer. */
-  valueList: ReturnType<typeof toValueList>;
-  /** The series, or the arithmetic, in words. */
-  lines: string[];
-  /** What the object's annotations and schedules hold back. */
-  pauses: string[];
-  /** Why there are no lines, if the selector matches no series. */
-  noMatch?: string;
+export interface QueryResult extends Answer {
+  /** What the object's annotations, schedules and quotas hold back. */
+  pauses?: string[];
   /** Set if a trigger failed. The lines then show those that did answer. */
   failure?: Error;
 }
 
-async function queryMetric({ service }: Readings, request: GetMetricRequest): Promise<QueryResult> {
-  const response = await service.getMetric(request);
-  const lines = response.values.map(({ labels, value }) => {
-    const pairs = Object.entries(labels).map(([key, text]) => `${key}=${JSON.stringify(text)}`);
-    return `${response.name}${pairs.length > 0 ? `{${pairs.join(",")}}` : ""} ${value}`;
-  });
-  const noMatch =
-    lines.length === 0 ? `No series of ${response.name} matches ${request.selector.text}.` : undefined;
-  return { valueList: toValueList(response), lines, pauses: [], noMatch };
-}
-
-interface TimedReadings extends Readings {
-  at: number;
-  /** On a clock that shows `at`. Other backends get the true time, which their signatures need. */
-  cronCache: ReadingCache;
-}
-
-async function queryTriggers<Spec>(
-  { catalog, cache, schedules, at, cronCache }: TimedReadings,
-  kind: DefinitionKind<Spec>,
-  { namespace, name }: Target,
-  work: (
-    definition: Definition<Spec>,
-    outcomes: Outcome[],
-    isPaused: boolean,
-    schedule?: ScheduleEffect,
-  ) => Worked,
+/** The triggers' values and the arithmetic of a ScaledObject or a ScaledJob. */
+async function queryScaled(
+  { catalog, cache, schedules }: Readings,
+  object: Manifest,
+  at: number,
+  jobs: QueryOptions,
 ): Promise<QueryResult> {
-  const definition = await catalog.find(kind, namespace, name);
-  if (!definition) throw catalog.source.explainAbsence(kind.resource, namespace, name);
+  const { namespace = "", name } = object.metadata;
+  const isJob = object.kind === scaledJobs.kind;
+  const kind: DefinitionKind<unknown> = isJob ? scaledJobKind : scaledObjectKind;
+  const definition = await (catalog.find(kind, namespace, name) as Promise<Resolved<unknown>>);
   const failure = (message: string): Error => new Error(`${describeDefinition(definition)}: ${message}`);
   if (definition.problem !== undefined) throw failure(definition.problem);
+  const badAnnotation = annotationProblem(object);
+  if (badAnnotation) throw failure(describeProblem(badAnnotation));
   const outcomes = await Promise.all(
     definition.triggers.map((trigger) =>
-      outcomeOf(trigger, (binding) =>
-        (trigger.spec.type === "cron" ? cronCache : cache).poll(binding, { arrivedAfter: -Infinity }),
-      ),
+      outcomeOf(trigger, (binding) => cache.poll(binding, { arrivedAfter: -Infinity })),
     ),
   );
   const failures = failureMessages(outcomes);
-  const object = await catalog.source.fetch(referenceTo(kind.resource, namespace, name));
-  const pause = object && pauseOf(object);
-  const schedule =
-    object && !pause?.isTotal ? await schedules.effectOn(kind.resource, object, at) : undefined;
-  const { metrics, lines } = work(definition, outcomes, pause?.isTotal ?? false, schedule);
+  const pauses = pausesOf(object, kind.resource.kind);
+  const isPaused = pauses[0]?.stops === "all";
+  const schedule = isPaused ? undefined : await schedules.effectOn(kind.resource, object, at);
+
+  const { metrics, lines } = isJob
+    ? { metrics: metricsIn(outcomes), lines: describeValues(outcomes) }
+    : workScaledObject(definition as Definition<ScaledObjectSpec>, outcomes);
+  if (isJob && !isPaused) {
+    const load = { ...jobs, schedule, metrics: metricsIn(outcomes), someFailed: failures.length > 0 };
+    lines.push(...describeDemand(demandFor(definition.spec as ScaledJobSpec, load)));
+  } else if (!isPaused && !schedule?.pause && (metrics.length > 0 || !definition.formula))
+    lines.push(describeRange({ object, schedule, spec: definition.spec as ScaledObjectSpec, outcomes }));
+
   const timestamp = Date.now();
   const items = metrics.flatMap(
     ({ name: metric, value }) =>
@@ -100,57 +89,76 @@ async function queryTriggers<Spec>(
   return {
     valueList: { ...toValueList({ name, timestamp, values: [] }), items },
     lines: failures.length === 0 || metrics.length > 0 ? lines : [],
-    pauses: [...(pause?.lines ?? []), ...(schedule ? [`${describeEffect(schedule)}.`] : [])],
+    pauses: [
+      ...pauses.map(({ text }) => `It is ${text}.`),
+      ...(!isJob && targetWaitOf(object) ? [SIZED_BY_WAIT] : []),
+      ...(schedule ? [`${describeEffect(schedule)}.`] : []),
+      ...quotaNotes(catalog.source, object),
+    ],
     failure: failures.length > 0 ? failure(failures.join("; ")) : undefined,
   };
 }
 
-async function answer(
-  readings: TimedReadings,
-  source: FileSource,
-  text: string,
-  options: QueryOptions,
-): Promise<QueryResult> {
-  const selector = parseSelector(options.selector ?? "");
-  // The HPA's way of asking: a metric's name, and the ScaledObject in the selector.
-  const owner = requiredValue(selector, SCALED_OBJECT_LABEL);
-  const target = locate(
-    source,
-    owner === undefined ? text : `${scaledObjects.kind}/${owner}`,
-    options.namespace,
-    [externalMetrics, scaledObjects, scaledJobs],
-  );
-  const { kind, namespace } = target;
-  if (owner !== undefined) return queryMetric(readings, { namespace, name: text, selector });
-  if (kind === externalMetrics.kind) return queryMetric(readings, { ...target, selector });
-  if (options.selector)
-    throw new Error(`-l picks among an ExternalMetric's series, and ${target.name} is a ${kind}`);
-  if (kind === scaledObjects.kind) return queryTriggers(readings, scaledObjectKind, target, workScaledObject);
-  return queryTriggers(readings, scaledJobKind, target, ({ spec }, outcomes, isPaused, schedule) =>
-    workScaledJob(spec, outcomes, { ...options, schedule }, isPaused),
-  );
+/** Only cron triggers are told another time. Other backends get the true one, which their signatures need. */
+function withCronAt(policy: Policy, at: number): Policy {
+  const get = async (): Promise<Scaler> => {
+    const cron = (await policy.scalers.get("cron")) as Scaler;
+    return {
+      ...cron,
+      read: (client, query, context) => cron.read(client, query, { ...context, now: () => at }),
+    };
+  };
+  return {
+    ...policy,
+    scalers: { ...policy.scalers, get: (type) => (type === "cron" ? get() : policy.scalers.get(type)) },
+  };
 }
 
 export async function queryFiles(
   text: string,
   options: QueryOptions,
   warn: (message: string) => void,
+  promql: (line: string) => void,
 ): Promise<QueryResult> {
   const source = await loadFiles(options, warn);
   const { at = Date.now() } = options;
-  const policy = await policyFrom(options);
-  const readings = createReadings(source, policy, createTelemetry("error"), { scheduleTime: () => at });
-  const cronCache = createReadings(
+  const readings = createReadings(
     source,
-    policy,
-    createTelemetry("error", { ...systemClock, now: () => at }),
-  ).cache;
+    withCronAt(await policyFrom(options), at),
+    createTelemetry("error"),
+    {
+      scheduleTime: () => at,
+      waitsForSlowReads: true,
+    },
+  );
+
+  async function queryObject(): Promise<QueryResult> {
+    const selector = parseSelector(options.selector ?? "");
+    // The HPA's way of asking: a metric's name, and the ScaledObject in the selector.
+    const owner = requiredValue(selector, SCALED_OBJECT_LABEL);
+    const wanted = owner === undefined ? text : `${scaledObjects.kind}/${owner}`;
+    const object = locate(source, wanted, options.namespace, [externalMetrics, scaledObjects, scaledJobs]);
+    const { namespace = "", name } = object.metadata;
+    if (owner !== undefined || object.kind === externalMetrics.kind) {
+      const response = await readings.service.getMetric({
+        namespace,
+        name: owner === undefined ? name : text,
+        selector,
+      });
+      return { valueList: toValueList(response), ...describeSeries(response, selector.text) };
+    }
+    if (options.selector)
+      throw new UsageError(`-l picks among an ExternalMetric's series, and ${name} is a ${object.kind}`);
+    return queryScaled(readings, object, at, options);
+  }
+
   try {
-    const result = await answer({ ...readings, at, cronCache }, source, text, options);
+    const result: QueryResult =
+      (await queryServed(text, source, readings, options, { warn, promql })) ?? (await queryObject());
     const triggers = readings.catalog.definitions().flatMap((definition) => definition.triggers);
     if (!result.failure) triggers.flatMap(({ warnings }) => warnings).forEach(warn);
     return result;
   } finally {
-    await Promise.all([readings.cache.close(), cronCache.close()]);
+    await readings.cache.close();
   }
 }

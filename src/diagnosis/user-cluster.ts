@@ -3,36 +3,24 @@ import { messageOf } from "../../scalers/contract/index.js";
 import { PLACEHOLDER } from "../api/discovery.js";
 import { resourceOf } from "../sources/manifest-shape.js";
 import { describeReference, type Reference, referenceKey } from "../sources/source.js";
-import { clusterTime, KubeClient, loadKubeConfig, type RequestOptions } from "../kube/client.js";
+import { KubeClient, loadKubeConfig, type RequestOptions } from "../kube/client.js";
 import { hasStatus } from "../kube/errors.js";
 import type { Lease } from "../kube/lease.js";
 import { Workloads } from "../kube/workloads.js";
-import {
-  API_SERVICE,
-  API_SERVICE_NAME,
-  apiRoot,
-  type Kind,
-  METRICS_GROUP_VERSION,
-  pathOf,
-} from "../resources/kinds.js";
-import type { Condition, KubeObject } from "../resources/object.js";
+import type { ApiService } from "../tls/stored.js";
+import { API_SERVICE, type Kind, pathOf } from "../resources/kinds.js";
+import type { KubeObject } from "../resources/object.js";
+import { EXTERNAL_API } from "../resources/metrics-apis.js";
 import { Unseen } from "../rules/unseen.js";
 
-/** In place of what the user may not read, which says nothing about whether it is there. */
-export const FORBIDDEN = Symbol("forbidden");
-export type Seen<T> = T | typeof FORBIDDEN;
+/** Here `undefined` stands for what the user may not read, which says nothing about whether it is there. */
+export const unlessForbidden = <T>(work: Promise<T>): Promise<T | undefined> =>
+  work.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error as Error)));
 
-export const unlessForbidden = <T>(work: Promise<T>): Promise<Seen<T>> =>
-  work.catch((error: unknown) => (hasStatus(error, 403) ? FORBIDDEN : Promise.reject(error as Error)));
-
-export interface ApiService extends KubeObject {
-  spec: { service?: { namespace: string; name: string } };
-  status?: { conditions?: Condition[] };
-}
-
-/** Who answers for the external metrics API. */
+/** Who answers for one of the metrics APIs. */
 export interface Provider {
-  apiService: Seen<ApiService | undefined>;
+  /** Absent if there is none, or the user may not read it. */
+  apiService?: ApiService;
   /** From the Service's name where nothing answers. */
   isPlimsoll: boolean;
   /** Why nothing answers. */
@@ -41,14 +29,20 @@ export interface Provider {
   service?: ApiService["spec"]["service"];
 }
 
+export interface ClusterOptions {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+}
+
 export class UserCluster {
   readonly client: KubeClient;
   readonly workloads: Workloads;
-  /** That of the kubeconfig's context. */
+  /** That of `-n`, or else of the kubeconfig's context. */
   readonly namespace: string;
-  readonly #fetched = new Map<string, Promise<KubeObject | undefined>>();
+  readonly #answers = new Map<string, Promise<unknown>>();
 
-  constructor(kubeconfig: string | undefined, context: string | undefined) {
+  constructor({ kubeconfig, context, namespace }: ClusterOptions) {
     const config = loadKubeConfig(kubeconfig);
     if (context !== undefined) {
       if (!config.getContextObject(context)) throw new Error(`the kubeconfig has no context "${context}"`);
@@ -56,35 +50,44 @@ export class UserCluster {
     }
     this.client = new KubeClient(config);
     this.workloads = new Workloads(this.client);
-    this.namespace = config.getContextObject(config.getCurrentContext())?.namespace || "default";
+    this.namespace = namespace || config.getContextObject(config.getCurrentContext())?.namespace || "default";
   }
 
   /** On the API server's clock. */
   now(): number {
-    return clusterTime(this.client, Date);
+    return this.client.now();
   }
 
-  find<T>(kind: Kind, namespace: string | undefined, name: string): Promise<Seen<T | undefined>> {
-    return unlessForbidden(this.client.find<T>(pathOf(kind, namespace, name)));
-  }
-
-  /** Empty if the cluster does not have the kind. */
-  list<T>(kind: Kind, namespace?: string, query?: RequestOptions["query"]): Promise<Seen<T[]>> {
-    return unlessForbidden(
-      this.client
-        .list<T>(pathOf(kind, namespace), { query })
-        .catch((error: unknown) => (hasStatus(error, 404) ? [] : Promise.reject(error as Error))),
+  /** `undefined` if the user may not list the kind, and empty if the cluster lacks it. Each list is made once. */
+  list<T>(kind: Kind, namespace?: string, query?: RequestOptions["query"]): Promise<T[] | undefined> {
+    const path = pathOf(kind, namespace);
+    return this.once(`${path} ${JSON.stringify(query ?? {})}`, () =>
+      unlessForbidden(this.client.list<T>(path, { query })).catch((error: unknown) =>
+        hasStatus(error, 404) ? [] : Promise.reject(error as Error),
+      ),
     );
   }
 
-  readonly fetch = <T extends KubeObject>(reference: Reference): Promise<T | undefined> => {
-    const key = referenceKey(reference);
-    const object = this.#fetched.get(key) ?? this.#get(reference);
-    this.#fetched.set(key, object);
-    return object as Promise<T | undefined>;
-  };
+  /** As `list` for the one object of this name, which takes only the right to get it. */
+  get<T>(kind: Kind, namespace: string | undefined, name: string): Promise<T[] | undefined> {
+    return unlessForbidden(this.client.find<T>(pathOf(kind, namespace, name)).then((it) => (it ? [it] : [])));
+  }
 
-  async #get(reference: Reference): Promise<KubeObject | undefined> {
+  readonly fetch = <T extends KubeObject>(reference: Reference): Promise<T | undefined> =>
+    this.once(referenceKey(reference), () => this.#fetch(reference) as Promise<T | undefined>);
+
+  /** Lets later calls see what has changed since. */
+  forgetAnswers(): void {
+    this.#answers.clear();
+  }
+
+  /** Asks the cluster only the first time that it is given the key. */
+  once<T>(key: string, ask: () => Promise<T>): Promise<T> {
+    if (!this.#answers.has(key)) this.#answers.set(key, ask());
+    return this.#answers.get(key) as Promise<T>;
+  }
+
+  async #fetch(reference: Reference): Promise<KubeObject | undefined> {
     const { namespace, name } = reference;
     try {
       const kind =
@@ -103,23 +106,23 @@ export class UserCluster {
   }
 
   /** Discovery is open to every user, so it gives the verdict, and the APIService only the details. */
-  async provider(): Promise<Provider> {
-    const apiService = await this.find<ApiService>(API_SERVICE, undefined, API_SERVICE_NAME);
-    const known = apiService === FORBIDDEN ? undefined : apiService;
-    const service = known?.spec.service;
+  async provider(api = EXTERNAL_API): Promise<Provider> {
+    const found = await this.get<ApiService>(API_SERVICE, undefined, api.apiService);
+    const apiService = found?.[0];
+    const service = apiService?.spec.service;
     try {
       const { resources = [] } = await this.client.request<{ resources?: { name: string }[] }>(
         "GET",
-        apiRoot(METRICS_GROUP_VERSION),
+        api.root,
       );
       const isPlimsoll = resources.some(({ name }) => name === PLACEHOLDER);
       return { apiService, service, registered: true, isPlimsoll };
     } catch (error) {
-      const available = known?.status?.conditions?.find(({ type }) => type === "Available");
+      const available = apiService?.status?.conditions?.find(({ type }) => type === "Available");
       return {
         apiService,
         service,
-        registered: known !== undefined || (apiService === FORBIDDEN && !hasStatus(error, 404)),
+        registered: found ? found.length > 0 : !hasStatus(error, 404),
         isPlimsoll: service?.name.includes("plimsoll") ?? true,
         failure:
           available?.status === "False" ? `${available.reason}: ${available.message}` : messageOf(error),

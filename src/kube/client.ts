@@ -7,9 +7,11 @@ import { text } from "node:stream/consumers";
 import { KubeConfig } from "@kubernetes/client-node";
 import { abortable, messageOf } from "../../scalers/contract/index.js";
 import { keepAliveAgent } from "../../scalers/kit/http/agent.js";
+import { retryAfterMs } from "../../scalers/kit/http/answers.js";
+import { jsonOrNothing } from "../../scalers/kit/oauth.js";
 import type { KubeObject } from "../resources/object.js";
 import { version } from "../version.js";
-import { ApiError, errorFromResponse } from "./errors.js";
+import { ApiError, errorOf, type Failure } from "./errors.js";
 import { type ListPage, readList } from "./list-reader.js";
 
 export interface RequestOptions {
@@ -33,14 +35,9 @@ export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 export const MERGE_PATCH = "application/merge-patch+json";
 /** For `accept`: the answer has no spec, which can be large. */
 export const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+export const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const REQUEST_TIMEOUT_MS = 10_000;
 const PAGE_SIZE = "250";
-
-/** Wall time by the API server's clock, which replicas agree on although their own clocks may differ. */
-export const clusterTime = (
-  { clockSkewMs }: Pick<KubeClient, "clockSkewMs">,
-  clock: { now(): number },
-): number => clock.now() + clockSkewMs;
 
 /** With no path: the pod's ServiceAccount, or else what `kubectl` would use. */
 export function loadKubeConfig(path: string | undefined): KubeConfig {
@@ -54,7 +51,7 @@ export function loadKubeConfig(path: string | undefined): KubeConfig {
 export class KubeClient {
   readonly server: string;
   /** How far the API server's clock is ahead of this machine's, when the difference is beyond doubt. */
-  clockSkewMs = 0;
+  #clockSkewMs = 0;
   readonly #config: KubeConfig;
   // Not limited here: every caller bounds its own concurrency, and a shared queue would let one starve the Lease.
   readonly #agent = keepAliveAgent(https.Agent, { maxFreeSockets: 32 });
@@ -68,6 +65,11 @@ export class KubeClient {
     }
     this.server = server.replace(/\/$/, "");
     this.#config = config;
+  }
+
+  /** Wall time by the API server's clock, which replicas agree on although their own clocks may differ. */
+  now(): number {
+    return Date.now() + this.#clockSkewMs;
   }
 
   /** Rejects with an ApiError. */
@@ -204,15 +206,17 @@ export class KubeClient {
     });
     this.#compareClocks(sentAt, Date.parse(response.headers.date ?? ""));
     const status = response.statusCode ?? 0;
-    if (status < 200 || status >= 300) throw errorFromResponse(status, await text(response));
-    return response;
+    if (status >= 200 && status < 300) return response;
+    // Proxies and unknown paths answer in plain text.
+    const failure = jsonOrNothing(await text(response)) as Failure | undefined;
+    throw errorOf({ ...failure, code: status }, retryAfterMs(response.headers));
   }
 
   #compareClocks(sentAt: number, serverTime: number): void {
     // The Date header counts whole seconds, and a slow answer says little of when it was stamped.
     if (Number.isNaN(serverTime) || Date.now() - sentAt > 1_000) return;
     const skew = serverTime + 500 - Date.now();
-    if (Math.abs(skew - this.clockSkewMs) > 2_000) this.clockSkewMs = Math.abs(skew) > 2_000 ? skew : 0;
+    if (Math.abs(skew - this.#clockSkewMs) > 2_000) this.#clockSkewMs = Math.abs(skew) > 2_000 ? skew : 0;
   }
 }
 

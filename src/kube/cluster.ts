@@ -1,10 +1,11 @@
 // The connection to one cluster: its watches, and a heartbeat that notices when the API server goes silent.
 import { setMaxListeners } from "node:events";
-import { Counter, Gauge } from "prom-client";
+import { Counter } from "prom-client";
 import { messageOf } from "../../scalers/contract/index.js";
 import { resourceName } from "../resources/kinds.js";
 import type { KubeObject } from "../resources/object.js";
 import { sleep } from "../base/clock.js";
+import { pointsBy, registerFlag, registerScraped } from "../telemetry/scraped.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import type { KubeClient } from "./client.js";
 import { hasStatus } from "./errors.js";
@@ -42,32 +43,31 @@ export class Cluster {
     private readonly telemetry: Telemetry,
   ) {
     setMaxListeners(0, this.stopped);
-    const registers = [telemetry.registry];
+    const { registry } = telemetry;
     this.#failures = new Counter({
       name: "plimsoll_watch_failures_total",
       help: "Lists and watches that failed.",
       labelNames: ["resource"],
-      registers,
+      registers: [registry],
     });
-    const up = new Gauge({
+    registerScraped(registry, {
       name: "plimsoll_watch_up",
       help: "1 while every watch on the resource is open.",
-      labelNames: ["resource"],
-      registers,
-      collect: () => {
-        const resourceOf = ({ target }: ListWatch<unknown>): string => resourceName(target.kind);
-        const needed = this.#watches.filter(({ target }) => !target.without);
-        for (const watch of needed) up.labels(resourceOf(watch)).set(1);
-        for (const watch of needed)
-          if (!watch.current && !isAbsentAsExpected(watch)) up.labels(resourceOf(watch)).set(0);
+      points: () => {
+        const up = new Map<string, number>();
+        for (const watch of this.#watches.filter(({ target }) => !target.without)) {
+          const resource = resourceName(watch.target.kind);
+          up.set(resource, watch.current || isAbsentAsExpected(watch) ? (up.get(resource) ?? 1) : 0);
+        }
+        return pointsBy("resource", up);
       },
     });
-    const reachable = new Gauge({
-      name: "plimsoll_api_server_reachable",
-      help: "1 while the API server answers.",
-      registers,
-      collect: (): void => reachable.set(Number(this.reachable)),
-    });
+    registerFlag(
+      registry,
+      "plimsoll_api_server_reachable",
+      "1 while the API server answers.",
+      () => this.reachable,
+    );
     void this.#heartbeat();
   }
 
@@ -86,7 +86,10 @@ export class Cluster {
         { ...target, namespace },
         {
           project: (object) => project(object as T),
-          onList: (items) => informer.replace(items, namespace),
+          onList: (items) => {
+            informer.replace(items, namespace);
+            informer.onListed();
+          },
           onEvent: (item, deleted) => (deleted ? informer.remove(item) : informer.put(item)),
         },
       );

@@ -18,13 +18,19 @@ const API_VERSION = /^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9]+$/;
 /** An upgrade of an operator can stop serving the version that was found. */
 const REMEMBER_MS = 60_000;
 
-interface ApiGroup {
-  /** The preferred one is first. */
-  versions: { groupVersion: string }[];
+/** The kinds that one version of a group serves. */
+export async function kindsIn(client: KubeClient, apiVersion: string): Promise<Kind[]> {
+  const list = await client.find<{ resources: (Kind & { name: string })[] }>(apiRoot(apiVersion));
+  return (list?.resources ?? [])
+    .filter(({ name }) => !name.includes("/"))
+    .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
 }
 
-interface ResourceList {
-  resources: { name: string; kind: string; namespaced: boolean }[];
+/** The preferred one is first. */
+export async function versionsOf(client: KubeClient, group: string): Promise<string[]> {
+  if (!group) return ["v1"];
+  const served = await client.find<{ versions: { groupVersion: string }[] }>(`/apis/${group}`);
+  return served?.versions.map(({ groupVersion }) => groupVersion) ?? [];
 }
 
 /** Finds the resource behind an `apiVersion` and `kind` that a user wrote. */
@@ -51,17 +57,13 @@ export class Discovery {
   }
 
   async #inVersion(apiVersion: string, kind: string): Promise<Kind | undefined> {
-    const list = await this.client.find<ResourceList>(apiRoot(apiVersion));
-    const resource = list?.resources.find(
-      (it) => it.namespaced && it.kind.toLowerCase() === kind.toLowerCase() && !it.name.includes("/"),
-    );
-    return resource && { apiVersion, kind: resource.kind, plural: resource.name, namespaced: true };
+    const kinds = await kindsIn(this.client, apiVersion);
+    return kinds.find((it) => it.namespaced && it.kind.toLowerCase() === kind.toLowerCase());
   }
 
   async #inGroup(group: string, kind: string): Promise<Kind | undefined> {
-    const served = group ? await this.client.find<ApiGroup>(`/apis/${group}`) : undefined;
-    for (const { groupVersion } of served?.versions ?? []) {
-      const found = await this.#inVersion(groupVersion, kind);
+    for (const apiVersion of group ? await versionsOf(this.client, group) : []) {
+      const found = await this.#inVersion(apiVersion, kind);
       if (found) return found;
     }
     return undefined;

@@ -8,6 +8,8 @@ export class ApiError extends Error {
     message: string,
     /** Such as NamespaceTerminating. */
     readonly causes: readonly string[] = [],
+    /** How long the API server asked to be left alone. */
+    readonly retryAfterMs = 0,
   ) {
     super(message);
   }
@@ -15,29 +17,26 @@ export class ApiError extends Error {
 
 /** A refusal can quote a whole value of the request, and its message goes on into status, Events and the log. */
 const LONGEST_MESSAGE = 2_000;
+/** A mistaken header must not stop a watch for good. */
+const LONGEST_RETRY_AFTER_MS = 300_000;
 
-export function errorFromResponse(status: number, body: string): ApiError {
-  try {
-    const {
-      reason = "",
-      message,
-      details,
-    } = JSON.parse(body) as {
-      reason?: string;
-      message?: string;
-      details?: { causes?: { reason: string }[] };
-    };
-    if (message)
-      return new ApiError(
-        status,
-        reason,
-        message.length > LONGEST_MESSAGE ? `${message.slice(0, LONGEST_MESSAGE)}…` : message,
-        details?.causes?.map((cause) => cause.reason),
-      );
-  } catch {
-    // Proxies and unknown paths answer in plain text.
-  }
-  return new ApiError(status, "", `the API server answered ${status}`);
+/** How the API server describes a failure, in an answer and in a watch's ERROR event. */
+export interface Failure {
+  code?: number;
+  reason?: string;
+  message?: string;
+  details?: { causes?: { reason: string }[]; retryAfterSeconds?: number };
+}
+
+export function errorOf({ code = 500, reason = "", message, details }: Failure, retryAfterMs = 0): ApiError {
+  const text = message || `the API server answered ${code}`;
+  return new ApiError(
+    code,
+    reason,
+    text.length > LONGEST_MESSAGE ? `${text.slice(0, LONGEST_MESSAGE)}…` : text,
+    details?.causes?.map((cause) => cause.reason),
+    Math.min(retryAfterMs, LONGEST_RETRY_AFTER_MS),
+  );
 }
 
 export const hasStatus = (error: unknown, ...statuses: number[]): error is ApiError =>

@@ -9,11 +9,6 @@ export class Informer<T extends KubeObject> extends Store<T> {
   /** Runs after each list, also an empty one. */
   onListed: () => void = () => {};
 
-  override replace(objects: readonly T[], namespace?: string): void {
-    super.replace(objects, namespace);
-    this.onListed();
-  }
-
   /** A whole list has arrived, so a missing object really was absent. The view may be old. */
   synced(namespace?: string): boolean {
     return this.#covering(namespace).every(({ synced }) => synced);

@@ -4,10 +4,11 @@
 import { groupOf, pathOf, POD, SCALED_OBJECT, SERVICE_ACCOUNT } from "../resources/kinds.js";
 import { KEDA_LEASE, KEDA_NAMESPACE } from "../resources/names.js";
 import { keyOf, type KubeObject } from "../resources/object.js";
+import type { Pod } from "../resources/workload.js";
 import { serviceAccountMay } from "./access-review.js";
 import type { KubeClient } from "./client.js";
 import { hasStatus } from "./errors.js";
-import { type Pod, runsKeda, watchedBy } from "./keda-pod.js";
+import { runsKeda, watchedBy } from "./keda-pod.js";
 import type { Lease } from "./lease.js";
 
 export interface KedaOperator {
@@ -35,7 +36,6 @@ export const WITHOUT_NODE_LEASES = "metadata.namespace!=kube-node-lease";
 const USUAL_ACCOUNT = "keda-operator";
 
 // These bound the work that one namespace can cause.
-const MOST_LEASES = 100;
 const MOST_PODS = 8;
 const MOST_ACCOUNTS = 16;
 const MOST_REVIEWED_NAMESPACES = 500;
@@ -50,12 +50,6 @@ const hostOf = ({ spec }: Lease): string | undefined =>
   /^[a-z0-9][a-z0-9.-]{0,252}(?=_|$)/.exec(spec?.holderIdentity ?? "")?.[0];
 
 export const isNamedForKeda = (lease: Lease): boolean => saysKeda(lease.metadata.name + hostOf(lease));
-
-const kedaFirst = <T>(items: T[], isKeda: (item: T) => boolean, most: number): T[] =>
-  items.toSorted((a, b) => Number(isKeda(b)) - Number(isKeda(a))).slice(0, most);
-
-/** Of one namespace's Leases, those that are worth an inquiry. */
-export const likeliest = (leases: Lease[]): Lease[] => kedaFirst(leases, isNamedForKeda, MOST_LEASES);
 
 export const mayWriteScaledObjects =
   (client: Pick<KubeClient, "request">): Inquiry["mayWrite"] =>
@@ -101,7 +95,7 @@ async function serviceAccountsIn({ client }: Inquiry, namespace: string): Promis
   try {
     for await (const { items } of client.pages<KubeObject>(pathOf(SERVICE_ACCOUNT, namespace))) {
       const names = items.map(({ metadata }) => metadata.name);
-      return kedaFirst(names, saysKeda, MOST_ACCOUNTS);
+      return names.sort((a, b) => Number(saysKeda(b)) - Number(saysKeda(a))).slice(0, MOST_ACCOUNTS);
     }
   } catch (error) {
     // With --watch-namespace, Plimsoll may not list them elsewhere.
@@ -147,7 +141,7 @@ export async function identifyOperator(inquiry: Inquiry, lease: Lease): Promise<
 
   const candidates =
     pods.length > 0
-      ? pods.map((pod) => [pod.spec.serviceAccountName ?? "default", watchedBy(pod)] as const)
+      ? pods.map((pod) => [pod.spec?.serviceAccountName ?? "default", watchedBy(pod)] as const)
       : (await serviceAccountsIn(inquiry, namespace)).map((account) => [account, "all"] as const);
   const scopes: ("all" | string[])[] = [];
   for (const [account, watched] of candidates)

@@ -1,29 +1,16 @@
 // What the pod of a KEDA operator says about how it was started.
+import type { V1EnvVar } from "@kubernetes/client-node";
 import { KEDA_LEASE } from "../resources/names.js";
-import type { KubeObject } from "../resources/object.js";
-
-interface Container {
-  image?: string;
-  command?: string[];
-  args?: string[];
-  env?: { name: string; value?: string; valueFrom?: { fieldRef?: { fieldPath: string } } }[];
-}
-
-export interface Pod extends KubeObject {
-  spec: { serviceAccountName?: string; containers: Container[] };
-  status?: { phase?: string };
-}
+import type { Container, Pod } from "../resources/workload.js";
 
 const NAMESPACE = /^[a-z0-9-]{1,63}$/;
 
 /** Of two variables with one name, the kubelet keeps the last. */
-const variableIn = (
-  { env = [] }: Container,
-  wanted: string,
-): NonNullable<Container["env"]>[number] | undefined => env.findLast(({ name }) => name === wanted);
+const variableIn = ({ env = [] }: Partial<Container>, wanted: string): V1EnvVar | undefined =>
+  env.findLast(({ name }) => name === wanted);
 
 /** KEDA does not start without `WATCH_NAMESPACE`, which tells its container from a sidecar. */
-const operatorContainer = ({ spec: { containers } }: Pod): Container =>
+const operatorContainer = ({ spec: { containers = [] } = {} }: Pod): Partial<Container> =>
   containers.find((container) => variableIn(container, "WATCH_NAMESPACE")) ?? containers[0] ?? {};
 
 export function flagOf(pod: Pod, name: string): string | undefined {

@@ -4,7 +4,7 @@ import { LEASE, pathOf } from "../resources/kinds.js";
 import type { KubeObject } from "../resources/object.js";
 import { type Cancel, sleep } from "../base/clock.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
-import { clusterTime, type KubeClient } from "./client.js";
+import type { KubeClient } from "./client.js";
 import { hasStatus, isTransient } from "./errors.js";
 
 export interface Lease extends KubeObject {
@@ -138,7 +138,7 @@ export class Elector {
     const { clock } = this.telemetry;
     const { namespace, name, identity, durationMs, renewDeadlineMs } = this.settings;
     // By the API server's clock, against which the commands judge whether the Lease is held.
-    const now = microTime(clusterTime(this.client, clock));
+    const now = microTime(this.client.now());
     const takeover = lease?.spec?.holderIdentity !== identity && {
       holderIdentity: identity,
       acquireTime: now,

@@ -1,6 +1,7 @@
 // Parses a list as it arrives. One page of large objects can be hundreds of MiB, and must never be held whole.
 import type { Readable } from "node:stream";
 import { JSONParser } from "@streamparser/json";
+import { endOfTurn } from "../base/clock.js";
 
 export interface ListPage<T> {
   items: T[];
@@ -35,6 +36,8 @@ export async function* readList<T>(body: Readable): AsyncGenerator<ListPage<T>> 
     parser.write(text);
     if (isMalformed) break;
     if (items.length > 0) yield { items: items.splice(0), metadata };
+    // Node would otherwise read megabytes from each open list before it serves anything else.
+    await endOfTurn();
   }
   if (isMalformed || !parser.isEnded) throw new SyntaxError("the list is not whole");
   yield { items, metadata };

@@ -3,9 +3,8 @@ import { messageOf } from "../../scalers/contract/index.js";
 import { type Kind, pathOf, resourceName } from "../resources/kinds.js";
 import type { KubeObject } from "../resources/object.js";
 import { backoffMs, type Clock, sleep } from "../base/clock.js";
-import type { KubeClient } from "./client.js";
-import { ApiError, hasStatus } from "./errors.js";
-import type { ListPage } from "./list-reader.js";
+import { ApiError, errorOf, type Failure, hasStatus } from "./errors.js";
+import { type KubeClient, METADATA_LIST, METADATA_ONLY } from "./client.js";
 
 export interface WatchTarget {
   kind: Kind;
@@ -14,6 +13,8 @@ export interface WatchTarget {
   fieldSelector?: string;
   /** Receives only metadata, and lists nothing: the watcher wants to know what changes, not what exists. */
   changesOnly?: boolean;
+  /** Receives only the objects' metadata. */
+  metadataOnly?: boolean;
   /** Most clusters do not have the kind, so its absence is not reported. */
   optional?: boolean;
   /** What happens without the watch, if that only costs more. Its failure is then no fault, and retries are rare. */
@@ -35,7 +36,7 @@ export interface WatchProblem {
 
 type WatchEvent =
   | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: KubeObject }
-  | { type: "ERROR"; object: { code?: number; reason?: string; message?: string } };
+  | { type: "ERROR"; object: Failure };
 
 // Short, because its end is the only sign that this one connection has gone silent.
 const WATCH_SECONDS = 40;
@@ -45,7 +46,15 @@ const LONGEST_RETRY_MS = 5_000;
 const LONGEST_RARE_RETRY_MS = 60_000;
 const HEALTHY_AFTER_MS = 1_000;
 
-const metadataAs = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
+function problemOf({ kind, namespace }: WatchTarget, error: unknown): WatchProblem {
+  const resource = resourceName(kind);
+  const scope = namespace ? ` in namespace ${namespace}` : "";
+  if (hasStatus(error, 404))
+    return { kind: "absent", message: `the cluster does not serve ${resource}; install its CRD` };
+  if (hasStatus(error, 403))
+    return { kind: "forbidden", message: `RBAC does not let Plimsoll list and watch ${resource}${scope}` };
+  return { kind: "failing", message: `cannot watch ${resource}${scope}: ${messageOf(error)}` };
+}
 
 export class ListWatch<T> {
   /** A whole list has arrived at some time. */
@@ -84,16 +93,20 @@ export class ListWatch<T> {
       this.#attempt = new AbortController();
       const round = (this.#round = new AbortController()).signal;
       let watchedFrom = Infinity;
+      let retryAfterMs = 0;
       try {
         this.#resourceVersion ??= await this.#list();
         watchedFrom = this.clock.monotonic();
         await this.#watch();
       } catch (error) {
         if (!round.aborted) this.#fail(this.#attempt.signal.reason ?? error);
+        // Jitter only adds, so that no watch comes back early and not all come back at once.
+        if (error instanceof ApiError) retryAfterMs = error.retryAfterMs * (1 + Math.random() / 4);
       }
       // A watch that ends at once, even cleanly, must not become a hot loop.
       failures = this.clock.monotonic() - watchedFrom > HEALTHY_AFTER_MS ? 0 : failures + 1;
-      if (failures > 0) await sleep(this.clock, backoffMs(failures, 250, longestRetryMs), round);
+      const waitMs = Math.max(retryAfterMs, failures > 0 ? backoffMs(failures, 250, longestRetryMs) : 0);
+      if (waitMs > 0) await sleep(this.clock, waitMs, round);
     }
     stopped.removeEventListener("abort", this.#endRound);
   }
@@ -103,23 +116,20 @@ export class ListWatch<T> {
     this.#attempt.abort();
   };
 
+  /** Resolves to the version to watch from. */
   async #list(): Promise<string> {
-    const { kind, namespace, labelSelector, fieldSelector, changesOnly } = this.target;
+    const { kind, namespace, labelSelector, fieldSelector, changesOnly, metadataOnly } = this.target;
     const path = pathOf(kind, namespace);
-    const query = { labelSelector, fieldSelector };
-    const options = { query, signal: this.#attempt.signal, timeoutMs: LIST_SILENCE_MS };
+    const query = { labelSelector, fieldSelector, limit: changesOnly ? "1" : undefined };
+    const accept = metadataOnly || changesOnly ? METADATA_LIST : undefined;
+    const options = { query, accept, signal: this.#attempt.signal, timeoutMs: LIST_SILENCE_MS };
     const items: T[] = [];
     let resourceVersion = "";
-    if (changesOnly) {
-      const accept = metadataAs("PartialObjectMetadataList");
-      const first = { ...options, accept, query: { ...query, limit: "1" } };
-      resourceVersion = (await this.client.request<ListPage<unknown>>("GET", path, first)).metadata
-        .resourceVersion;
-    } else {
-      for await (const page of this.client.pages(path, options)) {
-        items.push(...page.items.map((object) => this.handlers.project(object)));
-        resourceVersion = page.metadata.resourceVersion;
-      }
+    for await (const page of changesOnly
+      ? this.client.page<never>(path, options)
+      : this.client.pages(path, options)) {
+      if (!changesOnly) items.push(...page.items.map((object) => this.handlers.project(object)));
+      resourceVersion = page.metadata.resourceVersion;
     }
     this.synced = true;
     this.handlers.onList(items);
@@ -127,7 +137,7 @@ export class ListWatch<T> {
   }
 
   async #watch(): Promise<void> {
-    const { kind, namespace, labelSelector, fieldSelector, changesOnly } = this.target;
+    const { kind, namespace, labelSelector, fieldSelector, changesOnly, metadataOnly } = this.target;
     const seconds = Math.round(WATCH_SECONDS * (1 - Math.random() / 4));
     const query = {
       labelSelector,
@@ -139,29 +149,23 @@ export class ListWatch<T> {
     };
     const options = {
       query,
-      accept: changesOnly ? metadataAs("PartialObjectMetadata") : undefined,
+      accept: metadataOnly || changesOnly ? METADATA_ONLY : undefined,
       signal: this.#attempt.signal,
       timeoutMs: (seconds + 5) * 1000,
     };
     const opened = this.clock.after(OPEN_TIMEOUT_MS, () =>
       this.interrupt("the API server did not open the watch"),
     );
-    try {
-      await this.client.stream(pathOf(kind, namespace), options, {
-        onOpen: () => {
-          opened();
-          this.#setProblem(undefined);
-        },
-        onLine: (event) => this.#apply(event as WatchEvent),
-      });
-    } finally {
+    const onOpen = (): void => {
       opened();
-    }
+      this.#setProblem(undefined);
+    };
+    const onLine = (event: unknown): void => this.#apply(event as WatchEvent);
+    await this.client.stream(pathOf(kind, namespace), options, { onOpen, onLine }).finally(opened);
   }
 
   #apply({ type, object }: WatchEvent): void {
-    if (type === "ERROR")
-      throw new ApiError(object.code ?? 500, object.reason ?? "", object.message ?? "the watch failed");
+    if (type === "ERROR") throw errorOf(object, (object.details?.retryAfterSeconds ?? 0) * 1000);
     if (type !== "BOOKMARK") this.handlers.onEvent(this.handlers.project(object), type === "DELETED");
     this.#resourceVersion = object.metadata.resourceVersion;
   }
@@ -169,27 +173,13 @@ export class ListWatch<T> {
   #fail(error: unknown): void {
     // Any verdict but "slow down" puts the version in doubt: it may be compacted, or ahead of a restored etcd.
     if (!hasStatus(error, 0, 429)) this.#resourceVersion = undefined;
-    const resource = resourceName(this.target.kind);
-    const scope = this.target.namespace ? ` in namespace ${this.target.namespace}` : "";
-    if (hasStatus(error, 404)) {
-      this.#setProblem({
-        kind: "absent",
-        message: `the cluster does not serve ${resource}; install its CRD`,
-      });
-    } else if (hasStatus(error, 403)) {
-      this.#setProblem({
-        kind: "forbidden",
-        message: `RBAC does not let Plimsoll list and watch ${resource}${scope}`,
-      });
-    } else {
-      this.#setProblem({ kind: "failing", message: `cannot watch ${resource}${scope}: ${messageOf(error)}` });
-    }
+    this.#setProblem(problemOf(this.target, error));
   }
 
   #setProblem(problem: WatchProblem | undefined): void {
-    const changed = this.current !== !problem || problem !== undefined;
+    if (this.current && !problem) return;
     this.current = !problem;
     this.problem = problem;
-    if (changed) this.onState(problem);
+    this.onState(problem);
   }
 }

@@ -3,33 +3,16 @@ import { keyOf, type KubeObject, objectKey } from "../resources/object.js";
 /** `before` is absent for a new object, and `after` for a deleted one. */
 export type ChangeListener<T> = (before: T | undefined, after: T | undefined) => void;
 
-export class Index<T extends KubeObject> {
-  readonly #groups = new Map<string, Map<string, T>>();
-
-  constructor(private readonly groupOf: (object: T) => string | undefined) {}
-
-  get(group: string): T[] {
-    return [...(this.#groups.get(group)?.values() ?? [])];
-  }
-
-  readonly update: ChangeListener<T> = (before, after) => {
-    const left = before && this.groupOf(before);
-    if (before && left !== undefined) {
-      const members = this.#groups.get(left);
-      members?.delete(keyOf(before));
-      if (members?.size === 0) this.#groups.delete(left);
-    }
-    const joined = after && this.groupOf(after);
-    if (after && joined !== undefined) {
-      this.#groups.set(joined, (this.#groups.get(joined) ?? new Map<string, T>()).set(keyOf(after), after));
-    }
-  };
+/** A store's objects, in groups. */
+export interface Index<T> {
+  get(group: string): T[];
 }
 
 /** The objects of one kind, in memory. */
 export class Store<T extends KubeObject> {
   readonly #objects = new Map<string, T>();
   readonly #listeners: ChangeListener<T>[] = [];
+  #byNamespace: Index<T> | undefined;
 
   get(namespace: string | undefined, name: string): T | undefined {
     return this.#objects.get(objectKey(namespace, name));
@@ -39,8 +22,10 @@ export class Store<T extends KubeObject> {
     return this.#objects.get(key);
   }
 
-  values(): T[] {
-    return [...this.#objects.values()];
+  /** The index is built at the first call for one namespace, so a kind that is never asked for it pays nothing. */
+  values(namespace?: string): T[] {
+    if (namespace === undefined) return [...this.#objects.values()];
+    return (this.#byNamespace ??= this.index(({ metadata }) => metadata.namespace)).get(namespace);
   }
 
   get size(): number {
@@ -53,10 +38,20 @@ export class Store<T extends KubeObject> {
   }
 
   index(groupOf: (object: T) => string | undefined): Index<T> {
-    const index = new Index(groupOf);
-    for (const object of this.#objects.values()) index.update(undefined, object);
-    this.onChange(index.update);
-    return index;
+    const groups = new Map<string, Map<string, T>>();
+    const update: ChangeListener<T> = (before, after) => {
+      const left = before && groupOf(before);
+      if (before && left !== undefined) {
+        groups.get(left)?.delete(keyOf(before));
+        if (groups.get(left)?.size === 0) groups.delete(left);
+      }
+      const joined = after && groupOf(after);
+      if (after && joined !== undefined)
+        groups.set(joined, (groups.get(joined) ?? new Map<string, T>()).set(keyOf(after), after));
+    };
+    for (const object of this.#objects.values()) update(undefined, object);
+    this.onChange(update);
+    return { get: (group) => [...(groups.get(group)?.values() ?? [])] };
   }
 
   put(object: T): void {

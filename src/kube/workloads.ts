@@ -35,15 +35,10 @@ export class Workloads {
   async readyPods(namespace: string, { scale }: ScaleTarget, options?: RequestOptions): Promise<number> {
     const labelSelector = scale.status?.selector;
     if (!labelSelector) return 0;
-    const pods = await this.client.list(pathOf(POD, namespace), {
-      ...options,
-      query: { labelSelector },
-      project: ({ status }: Pod) => ({ status }),
-    });
-    return pods.filter(
-      ({ status }) =>
-        status?.phase === "Running" &&
-        status.conditions?.some((it) => it.type === "Ready" && it.status === "True"),
-    ).length;
+    const isReady = ({ status }: Pod): boolean | undefined =>
+      status?.phase === "Running" &&
+      status.conditions?.some((it) => it.type === "Ready" && it.status === "True");
+    const list = { ...options, query: { labelSelector }, project: isReady };
+    return (await this.client.list(pathOf(POD, namespace), list)).filter(Boolean).length;
   }
 }

@@ -1,3 +1,4 @@
+import { HPA_HELD } from "../resources/hpa.js";
 import type { Condition, Manifest } from "../resources/object.js";
 import type { Event, Status } from "./step.js";
 
@@ -19,6 +20,13 @@ export function withConditions(status: Status | undefined, ...updates: Condition
     (each) => updates.find(({ type }) => type === each.type) ?? each,
   );
   return [...kept, ...updates.filter((update) => !kept.includes(update))];
+}
+
+/** For a condition that is absent while it has nothing to say. */
+export function withCondition<S extends Status>(status: S, type: string, update: Condition | undefined): S {
+  if (update) return { ...status, conditions: withConditions(status, update) };
+  if (!conditionOf(status, type)) return status;
+  return { ...status, conditions: status.conditions?.filter((each) => each.type !== type) };
 }
 
 /** Everything else stays as it was, since nothing was looked at. */
@@ -44,8 +52,16 @@ export const paused = (kind: string, by: string | undefined): Condition =>
 /** On an object that a schedule selects. It is true while a window is open. */
 export const SCHEDULED = "Scheduled";
 
+/** Present while one of the object's writes fails or waits. It is not a field, since KEDA's CRDs would prune that. */
+export const WRITE_BLOCKED = "WriteBlocked";
+/** The reason of the Event that stands in for that condition when status itself cannot be written. */
+export const STATUS_BLOCKED = "StatusWriteBlocked";
+
 /** The HPA's own condition. */
 export const SCALING_ACTIVE = "ScalingActive";
+
+/** An HPA has it too. On a ScaledObject it is there while the work needs more replicas than a limit allows. */
+export const SCALING_LIMITED = "ScalingLimited";
 
 export const ACTIVE = condition("Active", true, "ScalerActive", "A trigger is active");
 export const IDLE = condition("Active", false, "ScalerNotActive", "No trigger is active");
@@ -76,7 +92,8 @@ function eventFor(
       ? { type: "Warning", reason: reason.endsWith("TriggerError") ? "KEDAScalerFailed" : reason, message }
       : undefined;
   }
-  if (reason === "BusyPodsUnknown" && before?.reason !== reason) return { type: "Warning", reason, message };
+  if ((reason === "BusyPodsUnknown" || type === HPA_HELD) && before?.reason !== reason)
+    return { type: "Warning", reason, message };
   if (is === was) return undefined;
   if (type === "Ready" || type === "Paused" || type === SCHEDULED) return normal(reason);
   if (type === "Fallback") return normal(`${kind}Fallback${is ? "Activated" : "Deactivated"}`);

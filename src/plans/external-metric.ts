@@ -7,10 +7,9 @@ import type { Manifest } from "../resources/object.js";
 import type { ScheduleEffect } from "../resources/schedule-effect.js";
 import { checkFailed, condition, ready } from "./conditions.js";
 import { withSchedule } from "./schedule-status.js";
-import type { SetStatus, Step } from "./step.js";
 import { nonEmpty, readingReport } from "./trigger-status.js";
 
-export interface Seen {
+export interface Observed {
   object: Manifest<ExternalMetricStatus>;
   definition: Resolved<ExternalMetricSpec>;
   /** Absent when the definition is invalid. */
@@ -25,7 +24,7 @@ function statusOf({
   object: { metadata, status: previous },
   definition,
   outcome,
-}: Seen): ExternalMetricStatus {
+}: Observed): ExternalMetricStatus {
   const observedGeneration = metadata.generation;
   if (!outcome) {
     const error = definition.problem ?? "";
@@ -56,10 +55,9 @@ function statusOf({
   };
 }
 
-export function stepExternalMetric(seen: Seen): Step<undefined, SetStatus<ExternalMetricStatus>> {
-  return {
-    state: undefined,
-    writes: [{ action: "setStatus", status: withSchedule(statusOf(seen), seen.schedule) }],
-    nextMs: seen.outcome && LOOK_EVERY_MS,
-  };
-}
+export const stepExternalMetric = (
+  observed: Observed,
+): { status: ExternalMetricStatus; nextMs?: number } => ({
+  status: withSchedule(statusOf(observed), observed.schedule),
+  nextMs: observed.outcome && LOOK_EVERY_MS,
+});

@@ -2,17 +2,14 @@
 import { counted } from "../base/counted.js";
 import { reportName } from "../catalog/trigger.js";
 import type { Outcome } from "../readings/outcome.js";
-import { CONTROL_PREFIX, PAUSED_REPLICAS } from "../resources/annotations.js";
 import type { Hpa } from "../resources/hpa.js";
 import type { ScaledObject } from "../resources/scaled-object.js";
 import { type Change, MAX_CHANGES, type MetricValue } from "../resources/scaling-history.js";
-import { describeWindows } from "../resources/schedule-effect.js";
-import { conditionOf, SCHEDULED } from "./conditions.js";
-import { hasJustScaled, type SeenMetric } from "./hpa-status.js";
-import { freshReadings } from "./scaled-job/batch.js";
-import { planCreation } from "./scaled-job/plan.js";
-import type { Seen as SeenJobs } from "./scaled-job/step.js";
-import type { Scale, ScaleReason } from "./scaled-object/types.js";
+import { conditionOf, SCALING_ACTIVE, SCALING_LIMITED } from "./conditions.js";
+import { hasJustScaled, hpaFailure, limitNames, replicasOf, type HpaReading } from "./hpa-status.js";
+import { countRunning, demandOf } from "./scaled-job/quota.js";
+import type { Observed as ObservedJobs } from "./scaled-job/step.js";
+import type { Scale } from "./scaled-object/types.js";
 import type { Time } from "./step.js";
 
 const LONGEST_MESSAGE = 300;
@@ -44,39 +41,6 @@ export function valuesOf(outcomes: readonly Outcome[], per: MetricValue["per"]):
   );
 }
 
-function describeReason(reason: ScaleReason, outcomes: readonly Outcome[]): string {
-  switch (reason.code) {
-    case "TriggerActive": {
-      const active = outcomes.flatMap(({ trigger, metrics = [] }) =>
-        metrics
-          .filter(({ name }) => reason.metrics.includes(name))
-          .map(({ name }) => trigger.spec.name || name),
-      );
-      return `woken by ${active.join(", ")}`;
-    }
-    case "FormulaActive":
-      return "woken by the formula";
-    case "Fallback":
-      return "woken by the fallback";
-    case "Pushed":
-      return "woken by a trigger's push";
-    case "ForceActivation":
-      return `woken by ${CONTROL_PREFIX}force-activation`;
-    case "CooldownEnded":
-      return "the cooldown ended with no trigger active";
-    case "BelowMinimum":
-      return "the count was below the minimum";
-    case "PausedReplicas":
-      return `set by ${PAUSED_REPLICAS}`;
-    case "Restored":
-      return "restored to the original count on deletion";
-    case "ScheduleFloor":
-      return `raised by ${describeWindows(reason)}`;
-    case "ScheduleCeiling":
-      return `lowered by ${describeWindows(reason)}`;
-  }
-}
-
 export const changeOfScale = (
   { from, to, reason }: Scale,
   outcomes: readonly Outcome[],
@@ -87,21 +51,33 @@ export const changeOfScale = (
   to,
   by: "Plimsoll",
   reason: reason.code,
-  message: describeReason(reason, outcomes),
+  message: reason.message,
   values: valuesOf(outcomes, "pod"),
 });
 
+export const changeOfHealth = (failure: string | undefined, count: number, time: string): Change => ({
+  time,
+  from: count,
+  to: count,
+  by: "Plimsoll",
+  reason: failure === undefined ? "Recovered" : "Failing",
+  message: failure === undefined ? "recovered" : `failing: ${failure}`,
+  values: [],
+});
+
+/** For an HPA of a user's own, whose conditions have their times. One that has not run yet was not failing. */
+export function changeOfHpaHealth(before: Hpa | undefined, hpa: Hpa): Change | undefined {
+  const [was, is] = [before, hpa].map((each) => hpaFailure(each, [SCALING_ACTIVE]));
+  const time = conditionOf(hpa.status, SCALING_ACTIVE)?.lastTransitionTime;
+  if (!before || !time || Boolean(was) === Boolean(is)) return undefined;
+  return { ...changeOfHealth(is?.cause, replicasOf(hpa) ?? 0, time), by: "HPA" };
+}
+
 /** A batch of `planned` Jobs before its first one. Each Job that is created raises `to`. */
-export function startOfBatch(
-  { definition, snapshot, outcomes, schedule }: SeenJobs,
-  planned: number,
-  time: Time,
-): Change {
-  const running = snapshot.jobs.filter(({ finished }) => !finished).length;
-  const demand =
-    definition.problem === undefined
-      ? planCreation(definition.spec, snapshot, { ...freshReadings(outcomes, time), schedule })
-      : undefined;
+export function startOfBatch(observed: ObservedJobs, planned: number, time: Time): Change {
+  const { definition, snapshot, outcomes } = observed;
+  const running = countRunning(snapshot.jobs);
+  const demand = definition.problem === undefined ? demandOf(definition, observed, time) : undefined;
   return {
     time: new Date(time.now).toISOString(),
     from: running,
@@ -114,26 +90,20 @@ export function startOfBatch(
   };
 }
 
-/** By the reason of the HPA's ScalingLimited condition. */
-const LIMITS: Record<string, string> = {
-  TooManyReplicas: "the maximum",
-  TooFewReplicas: "the minimum",
-  ScaleUpLimit: "the scale-up policy",
-  ScaleDownLimit: "the scale-down policy",
-};
-
 function whyHpaScaled(
-  { spec: { minReplicas = 1, maxReplicas }, status }: Hpa,
-  metrics: readonly SeenMetric[],
+  hpa: Hpa,
+  metrics: readonly HpaReading[],
+  owner: ScaledObject | undefined,
 ): Pick<Change, "reason" | "message"> {
-  const from = status?.currentReplicas ?? 0;
+  const { minReplicas = 1, maxReplicas } = hpa.spec;
+  const from = hpa.status?.currentReplicas ?? 0;
+  const names = limitNames(hpa, owner);
   // The HPA then reads no metric, and its other conditions are from an earlier sync.
-  if (from > maxReplicas) return { reason: "AboveMaximum", message: "the count was above the maximum" };
-  if (from < minReplicas) return { reason: "BelowMinimum", message: "the count was below the minimum" };
+  if (from > maxReplicas) return { reason: "AboveMaximum", message: `lowered by ${names.TooManyReplicas}` };
+  if (from < minReplicas) return { reason: "BelowMinimum", message: `raised by ${names.TooFewReplicas}` };
   const [deciding] = metrics.toSorted((a, b) => b.ratio - a.ratio);
-  const limited = conditionOf(status, "ScalingLimited");
-  const limit =
-    limited?.status === "True" ? `, limited by ${LIMITS[limited.reason ?? ""] ?? limited.reason}` : "";
+  const { status, reason = "" } = conditionOf(hpa.status, SCALING_LIMITED) ?? {};
+  const limit = status === "True" ? `, limited by ${names[reason] ?? reason}` : "";
   const name = deciding?.shown.name ?? "its metrics";
   return deciding?.isFallback
     ? { reason: "Fallback", message: `followed the fallback of ${name}${limit}` }
@@ -151,21 +121,17 @@ export const isNewRescale = (before: Hpa | undefined, after: Hpa): boolean =>
 /** `inputs` are the values that went into a formula, which the HPA never sees. */
 export function changeOfHpa(
   hpa: Hpa,
-  metrics: readonly SeenMetric[],
+  metrics: readonly HpaReading[],
   owner?: ScaledObject,
   inputs: readonly MetricValue[] = [],
 ): Change {
   const { lastScaleTime = "", currentReplicas: from = 0, desiredReplicas: to = 0 } = hpa.status ?? {};
-  const { reason, message } = whyHpaScaled(hpa, metrics);
-  const isAtBound = to === hpa.spec.minReplicas || to === hpa.spec.maxReplicas;
-  const isScheduled = isAtBound && conditionOf(owner?.status, SCHEDULED)?.status === "True";
   return {
     time: lastScaleTime,
     from,
     to,
     by: "HPA",
-    reason,
-    message: isScheduled ? `${message}, while a schedule's window was open` : message,
+    ...whyHpaScaled(hpa, metrics, owner),
     values: [...metrics.map(({ shown }) => shown), ...inputs],
   };
 }

@@ -11,7 +11,7 @@ import {
   WINDOW_PAUSES,
   type WindowState,
 } from "../resources/schedule-effect.js";
-import { checkFailed, condition, conditionOf, ready, SCHEDULED, withConditions } from "./conditions.js";
+import { checkFailed, condition, conditionOf, ready, SCHEDULED, withCondition } from "./conditions.js";
 import type { Status } from "./step.js";
 import { nonEmpty } from "./trigger-status.js";
 
@@ -24,8 +24,10 @@ export function describeEffect(effect: ScheduleEffect): string {
     effect.windows.length > 0
       ? `${describeLimits(effect)} by ${describeWindows(effect)}`
       : "no window is open";
+  const { askedMinReplicas: asked } = effect;
+  const capped = asked ? `; the ${asked} that it asks for is above maxReplicaCount` : "";
   const next = timeOf(effect.nextChange);
-  return `${now.charAt(0).toUpperCase()}${now.slice(1)}${next ? `; the next change is at ${next}` : ""}`;
+  return `${now.charAt(0).toUpperCase()}${now.slice(1)}${capped}${next ? `; the next change is at ${next}` : ""}`;
 }
 
 function scheduledCondition(effect: ScheduleEffect): Condition {
@@ -39,15 +41,19 @@ export function withSchedule<S extends Status & { schedule?: ScheduleReport }>(
   status: S,
   effect: ScheduleEffect | undefined,
 ): S {
-  if (!effect && !status.schedule && !conditionOf(status, SCHEDULED)) return status;
-  if (!effect)
-    return {
-      ...status,
-      schedule: undefined,
-      conditions: status.conditions?.filter(({ type }) => type !== SCHEDULED),
-    };
-  const schedule = { ...effect, windows: nonEmpty(effect.windows), nextChange: timeOf(effect.nextChange) };
-  return { ...status, schedule, conditions: withConditions(status, scheduledCondition(effect)) };
+  const { minReplicas, maxReplicas, pause, windows = [], nextChange } = effect ?? {};
+  const schedule = effect && {
+    minReplicas,
+    maxReplicas,
+    pause,
+    windows: nonEmpty(windows),
+    nextChange: timeOf(nextChange),
+  };
+  return withCondition(
+    (schedule ?? status.schedule) ? { ...status, schedule } : status,
+    SCHEDULED,
+    effect && scheduledCondition(effect),
+  );
 }
 
 /** While schedules cannot be seen, an object that a window holds, or would hold by the last news, is left alone. */

@@ -1,5 +1,5 @@
-// The shape that every kind's poll shares: a pure step from state, readings and time to state and writes.
-// The reconciler gathers what the step sees, calls it, and makes the writes in the order given.
+// What every kind's step shares. A step is a pure function from state, readings and time to state and writes: the
+// reconciler gathers what it sees, calls it, and makes the writes.
 import type { Condition } from "../resources/object.js";
 
 export interface Status {
@@ -18,17 +18,4 @@ export interface Time {
   now: number;
   /** This process's own clock, for what is kept in memory. */
   monotonic: number;
-}
-
-export interface Step<State, Write> {
-  /** What to remember for the next step. It is only a cache: a restart begins with none. */
-  state: State;
-  writes: Write[];
-  /** The time until the next poll, or `undefined` to wait for a change. */
-  nextMs: number | undefined;
-}
-
-export interface SetStatus<S extends Status> {
-  action: "setStatus";
-  status: S;
 }

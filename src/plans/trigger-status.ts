@@ -48,7 +48,12 @@ function triggerReport(
   previous: TriggerStatus | undefined,
 ): TriggerReport {
   const metric = reportName(trigger);
-  if (reading) return { metric, ...readingReport(reading) };
+  if (reading) {
+    const [{ value = NaN, activity = 0 } = {}] = reading.series;
+    const isHidden = value === 0 && activity > Math.max(trigger.activation, 0) && activity < Infinity;
+    const shown = isHidden ? formatQuantity(activity) : undefined;
+    return Object.assign({ metric }, readingReport(reading), { activity: shown });
+  }
   const { value, time } = previous?.triggers?.find((report) => report.metric === metric) ?? {};
   return { metric, value, time, error: error.message, code: trigger.code, errorCode: error.code };
 }
@@ -75,6 +80,9 @@ export function triggerStatus(
   }
   return { triggers, externalMetricNames: nonEmpty(names), triggersActivity, warnings: nonEmpty(warnings) };
 }
+
+export const isAnyActive = (outcomes: readonly Outcome[]): boolean =>
+  outcomes.some(({ metrics }) => metrics?.some(({ active }) => active));
 
 export const failureMessages = (outcomes: readonly Outcome[]): string[] =>
   outcomes

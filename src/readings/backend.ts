@@ -1,29 +1,28 @@
 // Calls into scalers: with a deadline, measured, and with no secret in what comes back.
 import type { LookupFunction } from "node:net";
-import { Counter, Gauge, Histogram } from "prom-client";
+import { Counter, Histogram } from "prom-client";
 import { asMetricError } from "../../scalers/contract/errors.js";
 import { MetricError, misconfigured, type ReadContext } from "../../scalers/contract/index.js";
 import type { QueryMemory } from "../../scalers/contract/memory.js";
 import { ByteBudget } from "../base/byte-budget.js";
-import type { Cancel } from "../base/clock.js";
 import { CpuTurns } from "../base/cpu-turns.js";
 import { FairQueue } from "../base/fair-queue.js";
 import { createLookup, type LookupSettings } from "../base/lookup.js";
+import { resolverRecords } from "../base/resolver.js";
 import { redact } from "../catalog/redact.js";
 import type { Measurement } from "../../scalers/contract/scaler.js";
 import type { Binding } from "../catalog/trigger.js";
 import type { LiveCluster } from "../sources/source.js";
+import { registerScraped } from "../telemetry/scraped.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
-import { Clients } from "./clients.js";
+import { type Client, Clients } from "./clients.js";
 import { PREFETCH_SHARE } from "./concurrency.js";
 import { ReadAttempt, type SharedLimits } from "./read-attempt.js";
 import { type Reading, toValues } from "./reading.js";
-import type { SharedClient } from "./shared-client.js";
 import { PushStreams } from "./streams.js";
 
 export interface BackendSettings extends LookupSettings {
-  /** The default follows from the container's memory limit. */
-  memoryBudgetBytes?: number;
+  budget?: ByteBudget;
   /** The time by the API server's clock, which others judge a reading's age by. The default is the clock's. */
   clusterTime?: () => number;
 }
@@ -41,7 +40,7 @@ export class Backends {
   readonly clients: Clients;
   readonly limits: SharedLimits;
   readonly lookup: LookupFunction;
-  readonly #streams: PushStreams;
+  readonly streams: PushStreams;
   readonly #clusterTime: () => number;
   readonly #reads = new FairQueue(READS);
   readonly #duration: Histogram<"type">;
@@ -55,9 +54,14 @@ export class Backends {
     const { clock, log } = telemetry;
     this.lookup = createLookup(settings);
     this.#clusterTime = settings.clusterTime ?? (() => clock.now());
-    this.limits = { clock, budget: new ByteBudget(settings.memoryBudgetBytes), turns: new CpuTurns(clock) };
-    this.clients = new Clients({ clock, log, lookup: this.lookup });
-    this.#streams = new PushStreams(this.clients, telemetry);
+    this.limits = { clock, budget: settings.budget ?? new ByteBudget(), turns: new CpuTurns(clock) };
+    this.clients = new Clients({
+      clock,
+      log,
+      lookup: this.lookup,
+      records: resolverRecords(settings.resolvConf),
+    });
+    this.streams = new PushStreams(this.clients, telemetry);
     const registers = [telemetry.registry];
     this.#duration = new Histogram({
       name: "plimsoll_backend_read_duration_seconds",
@@ -72,24 +76,24 @@ export class Backends {
       labelNames: ["type", "code"],
       registers,
     });
-    const open = new Gauge({
+    registerScraped(telemetry.registry, {
       name: "plimsoll_backend_clients",
       help: "Backend clients in use.",
-      registers,
-      collect: (): void => open.set(this.clients.size),
+      points: () => [{ labels: {}, value: this.clients.size }],
     });
   }
 
   /** Rejects with a MetricError. */
-  async read(binding: Binding, client: SharedClient, memory: QueryMemory): Promise<Reading> {
+  async read(binding: Binding, client: Client, memory: QueryMemory): Promise<Reading> {
     const { clock } = this.telemetry;
     const { scaler } = binding;
     const attempt = new ReadAttempt(binding, this.limits);
     const { begunAt, signal } = attempt;
     try {
-      const measurement = await client
-        .run(attempt, (connection) =>
+      const measurement = await client.queue
+        .run(attempt, () =>
           this.#inNamespaceQueue(attempt, () => {
+            const { connection } = client;
             attempt.proceed(connection);
             return connection.use(signal, (connected) =>
               scaler.read(connected, binding.query, this.#contextOf(binding, attempt, memory)),
@@ -101,13 +105,15 @@ export class Backends {
           throw error;
         });
       attempt.throwIfLate();
-      const { series, note, bytes } = toValues(measurement, binding);
-      return { series, note, bytes, begunAt, arrivedAt: clock.monotonic(), timestamp: this.#clusterTime() };
+      const times = { begunAt, arrivedAt: clock.monotonic(), timestamp: this.#clusterTime() };
+      // This runs on every poll, and in the bundle a spread is slow.
+      return Object.assign(toValues(measurement, binding), times);
     } catch (cause) {
       // Blanking a password such as "postgres" out of a fixed message would give it away.
       const error = signal.aborted
         ? (signal.reason as MetricError)
-        : (attempt.queueError ?? withoutSecrets(cause, [...binding.secrets, ...client.binding.secrets]));
+        : (attempt.queueError ??
+          withoutSecrets(cause, [...binding.secrets, ...client.connection.binding.secrets]));
       this.#errors.labels(scaler.type, error.code).inc();
       throw error;
     } finally {
@@ -118,25 +124,15 @@ export class Backends {
 
   /** Whether a read that nobody waits for may start, as far as the limits over all clients go. */
   hasRoomToSpare(namespace: string): boolean {
-    const { own, others } = this.#reads.backlog(namespace);
-    return own < READS.perNamespace * PREFETCH_SHARE && own + others < READS.slots * PREFETCH_SHARE;
-  }
-
-  /** Holds the scaler's stream of activity open until cancelled. */
-  subscribe(binding: Binding, onActive: () => void): Cancel {
-    return this.#streams.subscribe(binding, onActive);
-  }
-
-  /** Listens to the binding's channel until cancelled. */
-  listen(binding: Binding, onChange: () => void): Cancel {
-    return this.#streams.listen(binding, onChange);
+    const own = this.#reads.load(namespace).running;
+    return own < READS.perNamespace * PREFETCH_SHARE && this.#reads.running < READS.slots * PREFETCH_SHARE;
   }
 
   #inNamespaceQueue<T>(attempt: ReadAttempt, read: () => Promise<T>): Promise<T> {
     const { namespace, signal } = attempt;
     if (!this.#reads.hasRoom(namespace)) {
       attempt.waitFor(
-        this.#reads.backlog(namespace).own >= READS.perNamespace
+        this.#reads.load(namespace).running >= READS.perNamespace
           ? `this namespace's other reads, of which ${READS.perNamespace} run at once`
           : `this and other namespaces' reads, of which ${READS.slots} run at once`,
       );
@@ -148,6 +144,7 @@ export class Backends {
     const { signal } = attempt;
     return {
       signal,
+      account: attempt,
       timeoutMs: Math.max(Math.ceil(attempt.remainingMs), 1),
       now: () => this.telemetry.clock.now(),
       remember: memory.remember,

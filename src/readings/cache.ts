@@ -1,14 +1,17 @@
 // Readings by binding key. It holds no more entries than there are triggers, whatever callers ask for.
 import { Counter } from "prom-client";
+import { MetricError } from "../../scalers/contract/index.js";
+import { DEFAULT_TIMEOUT_MS } from "../../scalers/contract/limits.js";
 import { QueryMemory } from "../../scalers/contract/memory.js";
 import type { Binding } from "../catalog/trigger.js";
 import { type Cancel, waitAtMost } from "../base/clock.js";
+import { registerScraped } from "../telemetry/scraped.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import type { Backends } from "./backend.js";
+import { type Client, isRenewalOf } from "./clients.js";
 import { CLOSE_TIMEOUT_MS } from "./connection.js";
 import { Prefetcher } from "./prefetch.js";
 import type { Reading } from "./reading.js";
-import { isRenewalOf, type SharedClient } from "./shared-client.js";
 import { Slot } from "./slot.js";
 
 export const DEFAULT_MAX_AGE_MS = 5_000;
@@ -18,6 +21,8 @@ export interface QueryFreshness {
   caller: string;
   maxAgeMs: number;
   staleOnErrorMs: number;
+  /** The user has set `maxAge`, so the query waits for a slow backend and takes no older reading. */
+  isStrict?: boolean;
 }
 
 /** Times on the monotonic clock. */
@@ -35,7 +40,7 @@ export interface PollFreshness {
 interface Entry {
   binding: Binding;
   slot: Slot;
-  client: SharedClient;
+  client: Client;
   memory: QueryMemory;
 }
 
@@ -66,18 +71,16 @@ export class ReadingCache {
     private readonly telemetry: Telemetry,
     /** Whether a definition still has a binding with this key. */
     private readonly isRead: (key: string) => boolean,
+    /** A read that takes longer than this goes on in the background. */
+    private readonly slowMs = DEFAULT_TIMEOUT_MS,
   ) {
     const registers = [telemetry.registry];
-    const lookups = new Counter({
+    // Counted in plain numbers, since a labelled counter hashes its labels on every query.
+    registerScraped(telemetry.registry, {
       name: "plimsoll_cache_lookups_total",
       help: "Queries and polls, by whether a fresh reading was waiting.",
-      labelNames: ["result"],
-      registers,
-      // Counted in plain numbers, since a labelled counter hashes its labels on every query.
-      collect: (): void => {
-        lookups.reset();
-        for (const [result, total] of Object.entries(this.#lookups)) lookups.labels(result).inc(total);
-      },
+      type: "counter",
+      points: () => Object.entries(this.#lookups).map(([result, value]) => ({ labels: { result }, value })),
     });
     const prefetches = new Counter({
       name: "plimsoll_prefetches_total",
@@ -95,7 +98,8 @@ export class ReadingCache {
   }
 
   /** For an HPA, which must never wait long. */
-  async query(binding: Binding, { caller, maxAgeMs, staleOnErrorMs }: QueryFreshness): Promise<Reading> {
+  async query(binding: Binding, freshness: QueryFreshness): Promise<Reading> {
+    const { caller, maxAgeMs, staleOnErrorMs, isStrict } = freshness;
     const { clock } = this.telemetry;
     const entry = this.#use(binding);
     const { slot } = entry;
@@ -103,14 +107,19 @@ export class ReadingCache {
       slot.reading && clock.monotonic() - slot.reading.arrivedAt < ms ? slot.reading : undefined;
 
     const fresh = within(maxAgeMs);
-    this.#prefetcher.observe(entry, caller, maxAgeMs);
+    this.#prefetcher.observe({ slot, queue: entry.client.queue }, caller, maxAgeMs);
     this.#count(slot, fresh);
     if (fresh) return slot.take();
 
     if (slot.mayRead) {
       const patience = slot.failure ? patienceMs(slot, clock.monotonic() - slot.settledAt) : Infinity;
-      if (patience === Infinity) await slot.refresh();
-      else if (!slot.busy) await waitAtMost(clock, patience, slot.refresh());
+      if (patience < Infinity) {
+        if (!slot.busy) await waitAtMost(clock, patience, slot.refresh());
+      } else if (isStrict || binding.timeoutMs <= this.slowMs) {
+        await slot.refresh();
+      } else {
+        await this.#readInBackground(entry, () => !!within(maxAgeMs + binding.timeoutMs));
+      }
     }
     const reading = slot.failure ? within(maxAgeMs + staleOnErrorMs) : slot.reading;
     return reading ? slot.take() : Promise.reject(slot.failure?.error as Error);
@@ -149,6 +158,22 @@ export class ReadingCache {
     await Promise.all([...this.#entries.values()].map((entry) => this.#evict(entry)));
   }
 
+  /** Resolves when the read has ended, or sooner if it is slow and the last reading will do meanwhile. */
+  async #readInBackground({ slot, binding: { scaler } }: Entry, lastWillDo: () => boolean): Promise<void> {
+    const { clock } = this.telemetry;
+    const read = slot.refresh();
+    const mayAnswer = (): boolean => !slot.failure && lastWillDo();
+    if (slot.latencyMs > this.slowMs && mayAnswer()) return;
+    await waitAtMost(clock, slot.begunAt + this.slowMs - clock.monotonic(), read);
+    if (!slot.busy || mayAnswer()) return;
+    // This scaler is normally quick, so the user raised its `timeout`, and the query waits that long.
+    if ((scaler.defaultTimeoutMs ?? 0) <= this.slowMs) return read;
+    throw new MetricError(
+      "UNAVAILABLE",
+      `the ${scaler.type} backend is slow, so it is being read in the background; a later query gets the value`,
+    );
+  }
+
   #count({ failure }: Slot, found: Reading | undefined): void {
     this.#lookups[found ? "hit" : failure ? "failing" : "miss"]++;
   }
@@ -158,7 +183,7 @@ export class ReadingCache {
     // A renewed credential keeps the reading, the query's memory and, if the scaler can, the client.
     if (isRenewalOf(entry.binding, binding)) {
       entry.binding = binding;
-      entry.client.adopt(binding);
+      this.backends.clients.renew(entry.client, binding);
     }
     entry.slot.usedAt = this.telemetry.clock.monotonic();
     return entry;

@@ -1,9 +1,9 @@
-// How many reads one client runs at once. The limit grows while it is in use and the backend keeps its speed.
+// How many reads one endpoint gets at once. The limit grows while it is in use and the backend keeps its speed.
 // A backend that gets slower may be overloaded by those reads, or slow for a reason of its own. Only trying tells
 // which: the limit is halved, and it goes back up if that did not help.
 
 /** The ceiling for a scaler that states no `concurrency`. */
-export const DEFAULT_CEILING = 1_024;
+const DEFAULT_CEILING = 1_024;
 /** Where the limit starts, and where it returns when demand falls. */
 const USUAL = 64;
 const FLOOR = 8;
@@ -42,7 +42,7 @@ export class ConcurrencyLimit {
   #round = newRound();
   #bestMs = Infinity;
   /** Set for the round after a halving. */
-  #trial: { costMs: number; limit: number } | undefined;
+  #trial: { costMs: number; typicalMs: number; limit: number } | undefined;
   /** The last limit at which halving helped. Growth towards it is slow. */
   #tooMany = Infinity;
 
@@ -80,7 +80,8 @@ export class ConcurrencyLimit {
     const trial = this.#trial;
     this.#trial = undefined;
     if (trial && isBusy) return trial.limit;
-    if (trial && costMs > trial.costMs * HELPED) {
+    // Reads from before the halving may still be making others time out, so a shorter time alone is help too.
+    if (trial && costMs > trial.costMs * HELPED && this.typicalMs >= trial.typicalMs * HELPED) {
       this.#bestMs = costMs;
       return trial.limit;
     }
@@ -89,7 +90,7 @@ export class ConcurrencyLimit {
     this.#bestMs = mostRunning <= FLOOR ? costMs : Math.min(this.#bestMs, costMs);
 
     if (costMs > this.#bestMs * SLOWED) {
-      this.#trial = { costMs, limit };
+      this.#trial = { costMs, typicalMs: this.typicalMs, limit };
       // Timeouts hide how slow the backend is, so half might show no difference.
       return failedShare > 0.5 ? FLOOR : mostRunning / 2;
     }

@@ -4,12 +4,14 @@ import { CONNECT_TIMEOUT_MS } from "../../scalers/contract/limits.js";
 import { type Clock, waitAtMost } from "../base/clock.js";
 import type { Binding } from "../catalog/trigger.js";
 
-export interface ConnectionTools extends Pick<ConnectContext, "log" | "lookup"> {
+export interface ConnectionTools extends Pick<ConnectContext, "log" | "lookup" | "records"> {
   clock: Clock;
 }
 
 /** How long a scaler's `close` or release hook may hold up a shutdown. */
 export const CLOSE_TIMEOUT_MS = 2_000;
+
+const whileLoggingIn = <T>(login: Promise<T>): Promise<T> => login;
 
 export class Connection {
   /** The names that DNS has not answered for yet. */
@@ -18,11 +20,11 @@ export class Connection {
   #connected: { client: unknown } | undefined;
   #attempt: { client: Promise<unknown>; deadline: AbortController } | undefined;
   #uses = 0;
-  #logins = 0;
   #retired = false;
 
   constructor(
-    private binding: Binding,
+    /** The one with the newest credentials. */
+    public binding: Binding,
     private readonly tools: ConnectionTools,
   ) {
     this.#scaler = binding.scaler;
@@ -33,11 +35,6 @@ export class Connection {
     const [host] = this.#resolving;
     if (host !== undefined) return `DNS gave no answer for the name ${host}`;
     return this.#attempt && `the ${this.#scaler.type} scaler did not finish connecting`;
-  }
-
-  /** Whether reads are waiting for a library, DNS or a login, any of which would hold up a new client as well. */
-  get isSettingUp(): boolean {
-    return this.#logins > 0 || this.obstacle !== undefined;
   }
 
   /** Ends when the signal fires, even if the scaler ignores it. */
@@ -51,22 +48,18 @@ export class Connection {
     }
   }
 
-  /** Whether this connection goes on with the renewed credential. */
-  renew(binding: Binding): boolean {
-    if (this.#attempt) return false;
+  /** This connection, if its scaler takes the renewed credential. Otherwise a new one, and this closes after its reads. */
+  renewed(binding: Binding): Connection {
     this.binding = binding;
     try {
-      return !this.#connected || this.#scaler.renew?.(this.#connected.client, binding.endpoint) === true;
+      const connected = this.#connected;
+      if (connected ? this.#scaler.renew?.(connected.client, binding.endpoint) : !this.#attempt) return this;
     } catch {
       // A new client does the same job.
-      return false;
     }
-  }
-
-  /** Closes once the reads in progress have ended. */
-  retire(): void {
     this.#retired = true;
     if (this.#uses === 0) void this.close();
+    return new Connection(binding, this.tools);
   }
 
   async close(): Promise<void> {
@@ -80,7 +73,7 @@ export class Connection {
   /** A failed attempt is not remembered, so the next read tries again. */
   #connect(): Promise<unknown> {
     if (this.#attempt) return this.#attempt.client;
-    const { clock, log } = this.tools;
+    const { clock, log, records } = this.tools;
     const timeoutMs = Math.max(CONNECT_TIMEOUT_MS, this.binding.timeoutMs);
     const deadline = new AbortController();
     const { signal } = deadline;
@@ -89,7 +82,7 @@ export class Connection {
       deadline.abort(new MetricError("DEADLINE_EXCEEDED", message));
     });
     const connecting = async (): Promise<unknown> => {
-      const context = { log, lookup: this.#lookup, whileLoggingIn: this.#whileLoggingIn, signal, timeoutMs };
+      const context = { log, lookup: this.#lookup, records, whileLoggingIn, signal, timeoutMs };
       const client = await this.#scaler.connect(this.binding.endpoint, context);
       if (signal.aborted) void this.#close(client);
       else this.#connected = { client };
@@ -109,11 +102,6 @@ export class Connection {
       this.#resolving.splice(this.#resolving.indexOf(host), 1);
       answer(...result);
     });
-  };
-
-  readonly #whileLoggingIn = <T>(login: Promise<T>): Promise<T> => {
-    this.#logins++;
-    return login.finally(() => this.#logins--);
   };
 
   async #close(client: unknown): Promise<void> {

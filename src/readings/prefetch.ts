@@ -5,17 +5,17 @@
 import type { Cancel, Clock } from "../base/clock.js";
 import { hashOf } from "../base/hash.js";
 import type { Backends } from "./backend.js";
-import { Backlog } from "./backlog.js";
+import { ControllerLag } from "./controller-lag.js";
 import { Rhythm } from "./rhythm.js";
-import type { SharedClient } from "./shared-client.js";
+import type { EndpointQueue } from "./endpoint-queue.js";
 import type { Slot } from "./slot.js";
 
 interface Caller {
   slot: Slot;
-  client: SharedClient;
+  queue: EndpointQueue;
   rhythm: Rhythm;
   maxAgeMs: number;
-  /** Reads made for its place in the queue since its last query. */
+  /** Reads made since its last query because it seemed to be next in the controller's queue. */
   guesses: number;
 }
 
@@ -40,8 +40,8 @@ const LARGEST_READING_BYTES = 2 ** 20;
 /** A caller's name holds its selector, which may be kilobytes long. */
 const LONGEST_NAME = 512;
 
-/** The client's other reads show that a backend has turned slow, long before this query has its next turn. */
-const latencyMs = ({ slot, client }: Caller): number => Math.max(slot.latencyMs, client.typicalMs);
+/** The endpoint's other reads show that a backend has turned slow, long before this query has its next turn. */
+const latencyMs = ({ slot, queue }: Caller): number => Math.max(slot.latencyMs, queue.concurrency.typicalMs);
 
 function isWorthwhile(caller: Caller): boolean {
   const { failure, reading } = caller.slot;
@@ -84,8 +84,8 @@ export class Prefetcher {
   /** The callers whose prefetched reading is on its way or waiting, and whether it was read for the queue. */
   readonly #ahead = new Map<Caller, boolean>();
   /** What the last plan found no room for, the most urgent last. */
-  readonly #planned = new Map<SharedClient, Caller[]>();
-  readonly #backlog = new Backlog();
+  readonly #planned = new Map<EndpointQueue, Caller[]>();
+  readonly #lag = new ControllerLag();
   #behind = false;
   /** When the callers that are now being served had their previous turn, as a moving average. */
   #frontAt = 0;
@@ -98,14 +98,14 @@ export class Prefetcher {
   ) {}
 
   /** `name` tells one HPA from the others that share this reading. */
-  observe({ slot, client }: Pick<Caller, "slot" | "client">, name: string, maxAgeMs: number): void {
+  observe({ slot, queue }: Pick<Caller, "slot" | "queue">, name: string, maxAgeMs: number): void {
     if (maxAgeMs < SHORTEST_MAX_AGE_MS) return;
     if (name.length > LONGEST_NAME) name = hashOf(name);
     let callers = this.#bySlot.get(slot);
     if (!callers) this.#bySlot.set(slot, (callers = new Map<string, Caller>()));
     const key = callers.has(name) || callers.size < MAX_CALLERS ? name : OVERFLOW;
     let caller = callers.get(key);
-    if (!caller) callers.set(key, (caller = { slot, client, rhythm: new Rhythm(), maxAgeMs, guesses: 0 }));
+    if (!caller) callers.set(key, (caller = { slot, queue, rhythm: new Rhythm(), maxAgeMs, guesses: 0 }));
     caller.maxAgeMs = maxAgeMs;
     const now = this.clock.monotonic();
     const previousAt = caller.rhythm.lastAt;
@@ -117,13 +117,13 @@ export class Prefetcher {
     this.#callers.delete(caller);
     this.#callers.add(caller);
     const quick = !slot.failure && latencyMs(caller) < QUICK_MS;
-    this.#backlog.observe(now, arrival, { quick, callers: this.#callers.size });
+    this.#lag.observe(now, arrival, { quick, hpas: this.#callers.size });
     this.#cancelPlan ??= this.clock.after(PLAN_EVERY_MS, this.#plan);
   }
 
   /** Whether an HPA asks for this reading, and stands in the queue of a controller that has fallen behind. */
   isAwaited(slot: Slot): boolean {
-    return this.#bySlot.has(slot) && this.#backlog.isBehind(this.clock.monotonic());
+    return this.#bySlot.has(slot) && this.#lag.isBehind(this.clock.monotonic());
   }
 
   /** Drops the reading's callers that have not asked since then. */
@@ -148,11 +148,11 @@ export class Prefetcher {
 
   readonly #plan = (): void => {
     const now = this.clock.monotonic();
-    this.#behind = this.#backlog.isBehind(now);
+    this.#behind = this.#lag.isBehind(now);
     for (const [caller, forQueue] of this.#ahead) {
       if (caller.slot.busy || freshUntil(caller) > now) continue;
       this.#ahead.delete(caller);
-      if (forQueue) this.#backlog.noteUnused();
+      if (forQueue) this.#lag.noteUnused();
     }
 
     this.#planned.clear();
@@ -160,13 +160,13 @@ export class Prefetcher {
     for (const caller of this.#callers) {
       expecting ||= (caller.rhythm.expected.at(-1) ?? -Infinity) + LONGEST_SLACK_MS > now;
       if (!this.#isDue(caller, now)) continue;
-      const planned = this.#planned.get(caller.client);
+      const planned = this.#planned.get(caller.queue);
       if (planned) planned.push(caller);
-      else this.#planned.set(caller.client, [caller]);
+      else this.#planned.set(caller.queue, [caller]);
     }
-    for (const [client, planned] of this.#planned) {
+    for (const [queue, planned] of this.#planned) {
       planned.reverse();
-      this.#readPlanned(client);
+      this.#readPlanned(queue);
     }
     if (expecting) this.#cancelPlan = this.clock.after(PLAN_EVERY_MS, this.#plan);
     else this.#stopPlanning();
@@ -178,24 +178,24 @@ export class Prefetcher {
     if (!this.#behind) return isDueOnBeat(caller, now);
     const others = this.#ahead.size - Number(this.#ahead.has(caller));
     return (
-      others < this.#backlog.allowance(latencyMs(caller), caller.maxAgeMs) &&
+      others < this.#lag.allowance(latencyMs(caller), caller.maxAgeMs) &&
       isDueInQueue(caller, now, this.#frontAt)
     );
   }
 
-  #readPlanned(client: SharedClient): void {
-    const planned = this.#planned.get(client) ?? [];
+  #readPlanned(queue: EndpointQueue): void {
+    const planned = this.#planned.get(queue) ?? [];
     // Time in a queue counts against a read's timeout, so a guess must never make one longer.
-    while (planned.length > 0 && client.hasRoomToSpare) {
+    while (planned.length > 0 && queue.hasRoomToSpare) {
       const caller = planned.pop() as Caller;
       // A query, a poll or another caller may have read since the plan was made.
       const due = this.#callers.has(caller) && this.#isDue(caller, this.clock.monotonic());
       if (!due || !this.backends.hasRoomToSpare(caller.slot.namespace)) continue;
       if (this.#behind) caller.guesses++;
-      if (this.#ahead.get(caller)) this.#backlog.noteUnused();
+      if (this.#ahead.get(caller)) this.#lag.noteUnused();
       this.#ahead.set(caller, this.#behind);
       this.onPrefetch();
-      void caller.slot.prefetch().then(() => this.#readPlanned(client));
+      void caller.slot.prefetch().then(() => this.#readPlanned(queue));
     }
   }
 }

@@ -1,5 +1,5 @@
 // One read's deadline, its bytes, and what it has waited for, so that a timeout blames the right party.
-import { withMeter } from "../../scalers/contract/bytes.js";
+import { type Account, withAccount } from "../../scalers/contract/account.js";
 import { MetricError } from "../../scalers/contract/index.js";
 import type { ByteBudget, Holding } from "../base/byte-budget.js";
 import type { Cancel, Clock } from "../base/clock.js";
@@ -13,7 +13,7 @@ export interface SharedLimits {
   turns: CpuTurns;
 }
 
-export class ReadAttempt implements Holding {
+export class ReadAttempt implements Account, Holding {
   readonly namespace: string;
   readonly signal: AbortSignal;
   readonly begunAt: number;
@@ -31,7 +31,7 @@ export class ReadAttempt implements Holding {
   ) {
     this.namespace = binding.namespace;
     this.begunAt = limits.clock.monotonic();
-    this.signal = withMeter(this.#abort.signal, this.#charge, this.#takeTurn);
+    this.signal = withAccount(this.#abort.signal, this);
     this.#cancelDeadline = limits.clock.after(binding.timeoutMs, this.#expire);
   }
 
@@ -91,7 +91,7 @@ export class ReadAttempt implements Holding {
     this.revoke(this.queueError ?? new MetricError("DEADLINE_EXCEEDED", message));
   };
 
-  readonly #charge = (bytes: number): void => {
+  charge(bytes: number): void {
     this.signal.throwIfAborted();
     // Work that outlives its read, such as a shared token request, has nobody left to release its bytes.
     if (this.#ended) return;
@@ -102,11 +102,11 @@ export class ReadAttempt implements Holding {
       this.revoke(error as MetricError);
       throw error;
     }
-  };
+  }
 
-  readonly #takeTurn = async (): Promise<void> => {
+  async takeTurn(): Promise<void> {
     this.waitFor("other large answers, which are parsed one at a time");
     await this.limits.turns.take(this.namespace, this.signal);
     this.proceed();
-  };
+  }
 }

@@ -26,6 +26,11 @@ export interface Series {
   negative?: number;
   /** What the activation is compared with. */
   activity: number;
+  /** The backend's count of finished items, which only grows unless the backend resets it. */
+  completed?: number;
+  surelyWaiting?: number;
+  backlog?: number;
+  consumers?: Sample["consumers"];
   metric?: Sample["metric"];
 }
 
@@ -33,6 +38,10 @@ export interface Values {
   series: readonly Series[];
   /** What a person should know about how the values came about. */
   note?: string;
+  /** Why a 0 may be false. See `whileAsleep`. */
+  doubt?: string;
+  /** The true values may be higher, and the note says why. They may scale out and wake, never in. */
+  lowerBound?: boolean;
   /** Roughly the memory that the series take. */
   bytes: number;
 }
@@ -108,21 +117,40 @@ function bytesOf({ labels, metric }: Sample): number {
 
 export function toValues(measurement: Measurement, binding: Shape): Values {
   checkShape(measurement, binding);
-  const { samples, noData } = measurement;
+  const { samples, noData, doubt, lowerBound } = measurement;
   const notes = [
-    noData && "no data",
+    noData && (doubt ? `no data: ${doubt}` : "no data"),
+    lowerBound && `a lower bound: ${lowerBound === true ? "not everything could be counted" : lowerBound}`,
     samples.some(({ value }) => value < 0) && "a negative value is served as 0",
     sumOf(samples.filter(({ value }) => value > 0)) > MAX_VALUE && "the value is capped at 1e15",
   ];
   return {
-    series: samples.map(({ value, labels = NO_LABELS, activity = value, metric }) => ({
-      value: servable(value),
-      negative: value < 0 ? roundToMilli(Math.max(value, -MAX_VALUE)) : undefined,
-      labels,
-      activity,
-      metric,
-    })),
+    series: samples.map(
+      ({
+        value,
+        labels = NO_LABELS,
+        activity = value,
+        completed,
+        surelyWaiting,
+        backlog,
+        consumers,
+        metric,
+      }) => ({
+        value: servable(value),
+        negative: value < 0 ? roundToMilli(Math.max(value, -MAX_VALUE)) : undefined,
+        labels,
+        activity,
+        // A broken counter must not stop scaling on the value.
+        completed: Number.isFinite(completed) && Number(completed) >= 0 ? completed : undefined,
+        surelyWaiting: Number.isFinite(surelyWaiting) ? surelyWaiting : undefined,
+        backlog: Number.isFinite(backlog) ? servable(Number(backlog)) : undefined,
+        consumers,
+        metric,
+      }),
+    ),
     note: notes.filter(Boolean).join("; ") || undefined,
+    doubt,
+    lowerBound: lowerBound ? true : undefined,
     bytes: samples.reduce((sum, sample) => sum + bytesOf(sample), 0),
   };
 }

@@ -1,3 +1,4 @@
+import { ByteBudget } from "../base/byte-budget.js";
 import { Catalog } from "../catalog/catalog.js";
 import type { Policy } from "../catalog/definition.js";
 import { Schedules } from "../catalog/schedules.js";
@@ -6,14 +7,17 @@ import type { ObjectSource } from "../sources/source.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import { Backends, type BackendSettings } from "./backend.js";
 import { ReadingCache } from "./cache.js";
-import { registerBudgetGauges, registerTriggerGauges } from "./gauges.js";
 import { definedKey } from "./no-series.js";
 import { MetricRouter } from "./router.js";
 import type { MetricsService } from "./service.js";
 
-export interface ReadingSettings extends Omit<BackendSettings, "allowLinkLocal"> {
+export interface ReadingSettings extends Omit<BackendSettings, "allowLinkLocal" | "budget"> {
+  /** The default follows from the container's memory limit. */
+  memoryBudgetBytes?: number;
   /** The time by which a schedule pauses queries. The default is the cluster's. */
   scheduleTime?: () => number;
+  /** For a command, which reads once. A server leaves slow reads to the background. */
+  waitsForSlowReads?: boolean;
 }
 
 /** Everything between a source of definitions and a value. */
@@ -23,7 +27,10 @@ export interface Readings {
   secrets: KeptSecrets;
   backends: Backends;
   cache: ReadingCache;
-  service: MetricsService;
+  /** Answers from ExternalMetrics and ScaledObjects. */
+  service: Pick<MetricsService, "getMetric">;
+  /** Lets the cache keep readings that no definition stands behind. */
+  keepAlso: (isRead: (key: string) => boolean) => void;
 }
 
 export function createReadings(
@@ -32,8 +39,10 @@ export function createReadings(
   telemetry: Telemetry,
   settings: ReadingSettings = {},
 ): Readings {
+  const budget = source.budget ?? new ByteBudget(settings.memoryBudgetBytes);
   const backends = new Backends(telemetry, source.live, {
     ...settings,
+    budget,
     allowLinkLocal: policy.allowLinkLocal,
   });
   const secrets = new KeptSecrets({
@@ -41,12 +50,12 @@ export function createReadings(
     lookup: backends.lookup,
     live: source.live,
     patienceMs: policy.defaultTimeoutMs,
-    memoryBudgetBytes: settings.memoryBudgetBytes,
+    budget,
   });
   const catalog = new Catalog(source, policy, secrets);
-  const cache = new ReadingCache(backends, telemetry, (key) => catalog.isRead(definedKey(key)));
-  registerTriggerGauges(catalog, cache, telemetry);
-  registerBudgetGauges(backends.limits.budget, telemetry);
+  const readers = [(key: string) => catalog.isRead(definedKey(key))];
+  const slowMs = settings.waitsForSlowReads ? Infinity : policy.defaultTimeoutMs;
+  const cache = new ReadingCache(backends, telemetry, (key) => readers.some((isRead) => isRead(key)), slowMs);
   const schedules = new Schedules(source, backends.limits.turns);
   const service = new MetricRouter(
     catalog,
@@ -55,5 +64,13 @@ export function createReadings(
     schedules,
     settings.scheduleTime ?? settings.clusterTime,
   );
-  return { catalog, schedules, secrets, backends, cache, service };
+  return {
+    catalog,
+    schedules,
+    secrets,
+    backends,
+    cache,
+    service,
+    keepAlso: (isRead) => readers.push(isRead),
+  };
 }

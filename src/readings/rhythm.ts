@@ -1,7 +1,6 @@
 // Predicts when one caller's next query will come.
+import { HPA_PERIOD_MS } from "../resources/hpa-formula.js";
 
-/** An HPA's default period, assumed until a caller has shown its own. */
-const HPA_PERIOD_MS = 15_000;
 /** Closer queries count as one. */
 const SHORTEST_GAP_MS = 400;
 /** Callers slower than this are not worth a timer. */

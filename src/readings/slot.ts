@@ -39,7 +39,8 @@ export class Slot implements Holding {
   nextReadAt = -Infinity;
   /** A peak that decays, because starting too early costs less than starting too late. */
   latencyMs = 0;
-  /** When the latest read ended. */
+  /** When the latest read began, and when one last ended. */
+  begunAt = -Infinity;
   settledAt = -Infinity;
   usedAt = -Infinity;
   #inFlight: Promise<void> | undefined;
@@ -105,7 +106,7 @@ export class Slot implements Holding {
 
   async #read(): Promise<void> {
     const { clock, minIntervalMs } = this.options;
-    const begunAt = clock.monotonic();
+    const begunAt = (this.begunAt = clock.monotonic());
     try {
       this.#keep(await this.options.readBackend());
     } catch (error) {

@@ -1,6 +1,7 @@
 import { externalMetrics } from "./external-metric.js";
 import { scaledJobs } from "./scaled-job.js";
 import { scaledObjects } from "./scaled-object.js";
+import { QUOTA_KINDS } from "./scaling-quota.js";
 import { SCHEDULE_KINDS } from "./scaling-schedule.js";
 import { clusterTriggerAuthentications, triggerAuthentications } from "./trigger-authentication.js";
 import type { Resource } from "./validation.js";
@@ -12,4 +13,5 @@ export const customResources: readonly Resource<unknown>[] = [
   triggerAuthentications,
   clusterTriggerAuthentications,
   ...SCHEDULE_KINDS,
+  ...QUOTA_KINDS,
 ];

@@ -1,8 +1,6 @@
 // KEDA's `advanced.scalingModifiers.formula`. docs/formulas.md describes the language.
-import { Compiler } from "./formula/compile.js";
-import { parse } from "./formula/parse.js";
-import { Steps, TooManySteps } from "./formula/steps.js";
-import { type Evaluate, formulaError, typeOf, type Type } from "./formula/values.js";
+import { Parser } from "./formula/parse.js";
+import { formulaError, Steps, typeOf, type Type } from "./formula/values.js";
 
 /** `null` is the language's nil. Throws FAILED_PRECONDITION, and never returns NaN or an infinity. */
 export type Formula = (values: Readonly<Record<string, number | null>>) => number | null;
@@ -17,31 +15,30 @@ function requireNumberResult(type: Type): void {
   throw formulaError(`the result must be a number, not a ${type}${remedies[type] ?? ""}`);
 }
 
-function toFormula(evaluate: Evaluate): Formula {
+/** Throws FAILED_PRECONDITION for every mistake that does not depend on the values. */
+export function compileFormula(text: string, names: readonly string[]): Formula {
+  const { type, evaluate } = new Parser(text, names).formula();
+  requireNumberResult(type);
+
+  // A formula that runs out of steps on the smallest values is refused at once, and not at its first poll.
+  const overruns = [0, 1].flatMap((value) => {
+    const steps = new Steps();
+    try {
+      evaluate({
+        triggers: Object.fromEntries(names.map((name) => [name, value])),
+        locals: new Map(),
+        steps,
+      });
+    } catch (error) {
+      if (steps.left < 0) return [error];
+    }
+    return [];
+  });
+  if (overruns.length === 2) throw overruns[0];
+
   return (triggers) => {
-    const result = evaluate({ triggers, locals: [], steps: new Steps() });
+    const result = evaluate({ triggers, locals: new Map(), steps: new Steps() });
     requireNumberResult(typeOf(result));
     return result as number | null;
   };
-}
-
-/** A formula that runs out of steps on the smallest values is refused at once, and not at its first poll. */
-function refuseEndlessWork(formula: Formula, triggers: readonly string[]): void {
-  const failures = [0, 1].map((value) => {
-    try {
-      return void formula(Object.fromEntries(triggers.map((name) => [name, value])));
-    } catch (error) {
-      return error;
-    }
-  });
-  if (failures.every((error) => TooManySteps.is(error))) throw failures[0];
-}
-
-/** Throws FAILED_PRECONDITION for every mistake that does not depend on the values. */
-export function compileFormula(text: string, triggers: readonly string[]): Formula {
-  const { type, evaluate } = new Compiler(text, triggers).compile(parse(text, triggers));
-  requireNumberResult(type);
-  const formula = toFormula(evaluate);
-  refuseEndlessWork(formula, triggers);
-  return formula;
 }

@@ -1,4 +1,5 @@
 // The parts of autoscaling/v2 that Plimsoll writes.
+import type { V2MetricIdentifier, V2MetricSpec, V2MetricTarget } from "@kubernetes/client-node";
 import { z } from "zod";
 import { count } from "./fields.js";
 import type { Condition, KubeObject } from "./object.js";
@@ -19,25 +20,13 @@ export const behavior = z.object({ scaleUp: scalingRules, scaleDown: scalingRule
 
 export type Behavior = z.output<typeof behavior>;
 
-export interface MetricTarget {
-  type: string;
-  value?: string;
-  averageValue?: string;
-  averageUtilization?: number;
-}
+/** A ScaledObject's condition while its HPA lacks a limit. The reason says which way the HPA must not scale. */
+export const HPA_HELD = "HPAHeld";
+export const HOLD_REASONS = { in: "ScaleInHeld", out: "ScaleOutHeld", both: "ScalingHeld" };
 
-export interface HpaMetric {
-  type: string;
-  external?: {
-    metric: { name: string; selector?: { matchLabels?: Record<string, string> } };
-    target: MetricTarget;
-  };
-  resource?: { name: string; target: MetricTarget };
-  containerResource?: { name: string; container: string; target: MetricTarget };
-  /** These two are only in HPAs that people write. */
-  pods?: { metric: { name: string }; target: MetricTarget };
-  object?: { metric: { name: string }; target: MetricTarget };
-}
+export type HpaMetric = V2MetricSpec;
+export type MetricIdentifier = V2MetricIdentifier;
+export type MetricTarget = V2MetricTarget;
 
 export interface ScaleTargetRef {
   apiVersion: string;

@@ -12,6 +12,8 @@ function kind(apiVersion: string, name: string, scope: "Namespaced" | "Cluster" 
 export const EXTERNAL_METRIC = kind("plimsoll.dev/v1alpha1", "ExternalMetric");
 export const SCALING_SCHEDULE = kind("plimsoll.dev/v1alpha1", "ScalingSchedule");
 export const CLUSTER_SCALING_SCHEDULE = kind("plimsoll.dev/v1alpha1", "ClusterScalingSchedule", "Cluster");
+export const SCALING_QUOTA = kind("plimsoll.dev/v1alpha1", "ScalingQuota");
+export const CLUSTER_SCALING_QUOTA = kind("plimsoll.dev/v1alpha1", "ClusterScalingQuota", "Cluster");
 export const SCALING_HISTORY = {
   ...kind("plimsoll.dev/v1alpha1", "ScalingHistory"),
   plural: "scalinghistories",
@@ -33,6 +35,7 @@ export const NAMESPACE = kind("v1", "Namespace", "Cluster");
 export const SECRET = kind("v1", "Secret");
 export const CONFIG_MAP = kind("v1", "ConfigMap");
 export const SERVICE_ACCOUNT = kind("v1", "ServiceAccount");
+export const SERVICE = kind("v1", "Service");
 export const POD = kind("v1", "Pod");
 export const EVENT = kind("v1", "Event");
 export const LIMIT_RANGE = kind("v1", "LimitRange");
@@ -43,13 +46,14 @@ export const HPA = kind("autoscaling/v2", "HorizontalPodAutoscaler");
 export const LEASE = kind("coordination.k8s.io/v1", "Lease");
 export const API_SERVICE = kind("apiregistration.k8s.io/v1", "APIService", "Cluster");
 export const CRD = kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "Cluster");
+export const WEBHOOK_CONFIGURATION = kind(
+  "admissionregistration.k8s.io/v1",
+  "ValidatingWebhookConfiguration",
+  "Cluster",
+);
+export const CLUSTER_ROLE_BINDING = kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "Cluster");
 export const TOKEN_REVIEW = kind("authentication.k8s.io/v1", "TokenReview", "Cluster");
 export const SUBJECT_ACCESS_REVIEW = kind("authorization.k8s.io/v1", "SubjectAccessReview", "Cluster");
-
-export const METRICS_GROUP = "external.metrics.k8s.io";
-export const METRICS_VERSION = "v1beta1";
-export const METRICS_GROUP_VERSION = `${METRICS_GROUP}/${METRICS_VERSION}`;
-export const API_SERVICE_NAME = `${METRICS_VERSION}.${METRICS_GROUP}`;
 
 export const groupOf = (apiVersion: string): string =>
   apiVersion.includes("/") ? apiVersion.replace(/\/.*/, "") : "";

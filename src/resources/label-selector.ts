@@ -1,4 +1,5 @@
 // A label selector as a field of an object. selector.ts has the form that a URL carries.
+import type { V1LabelSelector } from "@kubernetes/client-node";
 import { z } from "zod";
 import { type FieldPath, fieldProblem, type Problem } from "../../scalers/contract/problem.js";
 import type { Requirement } from "../../scalers/kit/values/selector.js";
@@ -35,12 +36,12 @@ export const selectsAll = ({ matchLabels = {}, matchExpressions = [] }: LabelSel
   Object.keys(matchLabels).length + matchExpressions.length === 0;
 
 export function selectsLabels(
-  { matchLabels = {}, matchExpressions = [] }: LabelSelector,
+  { matchLabels = {}, matchExpressions = [] }: V1LabelSelector,
   labels: Readonly<Record<string, string>> = {},
 ): boolean {
-  const requirements: Requirement[] = [
-    ...Object.entries(matchLabels).map(([key, value]) => ({ key, operator: "In" as const, values: [value] })),
+  const requirements = [
+    ...Object.entries(matchLabels).map(([key, value]) => ({ key, operator: "In", values: [value] })),
     ...matchExpressions.map(({ values = [], ...expression }) => ({ ...expression, values })),
-  ];
+  ] as Requirement[];
   return matches({ text: "", requirements }, labels);
 }

@@ -9,6 +9,9 @@ export const LEFT_TO_KEDA = "plimsoll.dev/leave-to-keda";
 export const COMPOSITE_METRIC = "composite-metric";
 export const HPA_PREFIX = "keda-hpa-";
 export const MAX_LABEL_LENGTH = 63;
+export const MAX_METRIC_NAME_LENGTH = 1_024;
+/** An HPA may ask for any metric name that can be one segment of a URL's path. */
+export const NOT_A_PATH_SEGMENT = /^\.\.?$|[/%\p{Cc}]/u;
 
 export const triggerPrefix = (index: number): string => `s${index}-`;
 

@@ -1,12 +1,8 @@
-export interface OwnerReference {
-  apiVersion: string;
-  kind: string;
-  name: string;
-  uid: string;
-  controller?: boolean;
-  blockOwnerDeletion?: boolean;
-}
+import type { V1OwnerReference } from "@kubernetes/client-node";
 
+export type OwnerReference = V1OwnerReference;
+
+/** The client's own type has Dates where the API server sends text. */
 export interface ObjectMeta {
   name: string;
   namespace?: string;
@@ -19,7 +15,12 @@ export interface ObjectMeta {
   annotations?: Record<string, string>;
   finalizers?: string[];
   ownerReferences?: OwnerReference[];
-  managedFields?: unknown;
+  managedFields?: {
+    manager?: string;
+    subresource?: string;
+    time?: string;
+    fieldsV1?: Record<string, object>;
+  }[];
 }
 
 export interface KubeObject {
@@ -41,6 +42,8 @@ export interface Condition {
   status: "True" | "False" | "Unknown";
   reason?: string;
   message?: string;
+  /** Only on the conditions of Kubernetes' own kinds. */
+  lastTransitionTime?: string;
 }
 
 export const objectKey = (namespace: string | undefined, name: string): string =>

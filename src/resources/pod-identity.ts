@@ -1,6 +1,8 @@
 // `podIdentity`, which a TriggerAuthentication has for its triggers, and each cloud's store for itself.
 import { z } from "zod";
+import type { Problem } from "../../scalers/contract/problem.js";
 import { celRules } from "./fields.js";
+import { invalidSpec } from "./validation.js";
 
 const TENANT_NEEDED = "identityAuthorityHost needs identityTenantId";
 const ROLE_OR_WORKLOAD = "roleArn and identityOwner: workload exclude each other";
@@ -41,10 +43,9 @@ export function identityProvider(
 }
 
 /** The same rules as the CRD's, which files and KEDA's own CRDs do not apply. */
-export function brokenIdentityRules(identity: PodIdentitySpec | undefined): string[] {
-  return [
-    identity?.identityAuthorityHost && !identity.identityTenantId && TENANT_NEEDED,
-    identity?.roleArn && identity.identityOwner === "workload" && ROLE_OR_WORKLOAD,
-    identity?.externalID && !identity.roleArn && ROLE_NEEDED,
-  ].filter((rule): rule is string => !!rule);
+export function* identityProblems(at: string[], identity: PodIdentitySpec | undefined): Iterable<Problem> {
+  const broken = (rule: string): Problem => invalidSpec(at, `is refused: ${rule}`, { cause: "combination" });
+  if (identity?.identityAuthorityHost && !identity.identityTenantId) yield broken(TENANT_NEEDED);
+  if (identity?.roleArn && identity.identityOwner === "workload") yield broken(ROLE_OR_WORKLOAD);
+  if (identity?.externalID && !identity.roleArn) yield broken(ROLE_NEEDED);
 }

@@ -43,9 +43,16 @@ export const admittedCondition = (object: Manifest): Condition => ({
 });
 
 /** Its HPA would show that too, but a pause deletes the HPA. Version 0.1 wrote only `admittedFor`. */
-export function isAdmitted(object: Manifest): boolean {
+function admittedKeyOf(object: Manifest): string | undefined {
   const status = object.status as { admittedFor?: string; conditions?: Condition[] } | undefined;
-  const workload =
-    status?.admittedFor ?? status?.conditions?.find(({ type }) => type === "Admitted")?.message;
-  return workload === targetKeyOf(object);
+  return status?.admittedFor ?? status?.conditions?.find(({ type }) => type === "Admitted")?.message;
+}
+
+export const isAdmitted = (object: Manifest): boolean => admittedKeyOf(object) === targetKeyOf(object);
+
+/** The workload that it scaled until scaleTargetRef was changed. Discovery finds the version that is served. */
+export function formerTargetOf(object: Manifest): ScaleTargetRef | undefined {
+  const [, group, kind, name] = admittedKeyOf(object)?.split("/") ?? [];
+  if (!kind || !name || isAdmitted(object)) return undefined;
+  return { apiVersion: group ? `${group}/v1` : "v1", kind, name };
 }

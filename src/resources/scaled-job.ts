@@ -1,11 +1,12 @@
 import { z } from "zod";
-import { fieldProblem, type Problem } from "../../scalers/contract/problem.js";
+import type { Problem } from "../../scalers/contract/problem.js";
+import { parseDecimal } from "../../scalers/contract/values.js";
 import { conditions, count, opaqueObject, scalarText } from "./fields.js";
 import { SCALED_JOB } from "./kinds.js";
 import type { Manifest } from "./object.js";
 import { nameProblems } from "./scaled-object.js";
 import { pollingFields, pollingStatusFields, triggerListProblems } from "./trigger.js";
-import { AGE_COLUMN, column, conditionColumn, type Resource } from "./validation.js";
+import { AGE_COLUMN, column, conditionColumn, invalidSpec, type Resource } from "./validation.js";
 import type { PodTemplate } from "./workload.js";
 
 const podTemplate: z.ZodType<PodTemplate> = opaqueObject();
@@ -26,7 +27,9 @@ const spec = z.object({
       strategy: z
         .enum(["immediate", "default", "gradual", ""])
         .optional()
-        .describe("When jobTargetRef changes, immediate replaces running Jobs and gradual lets them finish."),
+        .describe(
+          "When jobTargetRef changes, immediate replaces running Jobs and gradual replaces none. Unset, only Jobs whose pods never ran are replaced.",
+        ),
       propagationPolicy: z.enum(["background", "foreground", ""]).optional(),
     })
     .optional(),
@@ -58,19 +61,29 @@ export type ScaledJobStatus = z.output<typeof status>;
 export type TemplateCheck = z.output<typeof templateCheck>;
 export type ScaledJob = Manifest<ScaledJobStatus>;
 
-export const rollsOutImmediately = ({ rolloutStrategy, rollout }: ScaledJobSpec): boolean =>
-  (rolloutStrategy || rollout?.strategy) !== "gradual";
+export type ScalingStrategy = NonNullable<ScaledJobSpec["scalingStrategy"]>;
 
-function problems({ triggers, jobTargetRef }: ScaledJobSpec, object: Manifest): Problem[] {
+export const runningShareOf = ({
+  customScalingRunningJobPercentage = "",
+}: ScalingStrategy): number | undefined => parseDecimal(customScalingRunningJobPercentage.trim());
+
+/** `custom` with no share says as little as no strategy. */
+export const strategyOf = (given: ScalingStrategy): ScalingStrategy["strategy"] =>
+  given.strategy === "custom" && runningShareOf(given) === undefined ? undefined : given.strategy;
+
+/** Which unfinished Jobs a new `jobTargetRef` replaces. */
+export function replacedByRollout({ rolloutStrategy, rollout }: ScaledJobSpec): "all" | "unstarted" | "none" {
+  const strategy = rolloutStrategy || rollout?.strategy;
+  if (!strategy) return "unstarted";
+  return strategy === "gradual" ? "none" : "all";
+}
+
+function* problems({ triggers, jobTargetRef }: ScaledJobSpec, object: Manifest): Iterable<Problem> {
   const containers = jobTargetRef.template.spec?.containers;
-  const at = ["spec", "jobTargetRef", "template", "spec", "containers"];
-  return [
-    ...triggerListProblems(triggers),
-    ...(Array.isArray(containers) && containers.length > 0
-      ? []
-      : [fieldProblem("invalid", at, "needs a container")]),
-    ...nameProblems(object),
-  ];
+  yield* triggerListProblems(triggers);
+  if (!Array.isArray(containers) || containers.length === 0)
+    yield invalidSpec(["jobTargetRef", "template", "spec", "containers"], "needs a container");
+  yield* nameProblems(object);
 }
 
 export const scaledJobs: Resource<ScaledJobSpec> = {

@@ -1,21 +1,14 @@
 import { z } from "zod";
 import { fieldProblem, type Problem } from "../../scalers/contract/problem.js";
 import { parseDecimal } from "../../scalers/contract/values.js";
-import { PAUSED_REPLICAS, pausedReplicas } from "./annotations.js";
 import { celRules, conditions, count, requiredText, scalarText } from "./fields.js";
 import { behavior } from "./hpa.js";
 import { SCALED_OBJECT } from "./kinds.js";
 import { HPA_PREFIX, MAX_LABEL_LENGTH } from "./names.js";
 import type { Manifest } from "./object.js";
-import { resourceTriggerProblem } from "./resource-trigger.js";
+import { metricTypeProblem } from "./resource-trigger.js";
 import { isBuiltInWorkload } from "./scale-target.js";
-import {
-  isResourceTrigger,
-  pollingFields,
-  pollingStatusFields,
-  triggerListProblems,
-  type TriggerSpec,
-} from "./trigger.js";
+import { isResourceTrigger, pollingFields, pollingStatusFields, triggerListProblems } from "./trigger.js";
 import { AGE_COLUMN, brokenRule, column, conditionColumn, type Resource } from "./validation.js";
 
 const FALLBACK_BEHAVIORS = [
@@ -25,6 +18,8 @@ const FALLBACK_BEHAVIORS = [
   "currentReplicasIfLower",
   "scalingModifiers",
 ] as const;
+
+export const DEFAULT_MAX_REPLICAS = 100;
 
 const MIN_ABOVE_MAX = "minReplicaCount must not exceed maxReplicaCount";
 const IDLE_NOT_BELOW_MIN = "idleReplicaCount must be less than minReplicaCount";
@@ -60,9 +55,13 @@ const spec = z
       })
       .describe("The workload: anything with a /scale subresource. The default kind is Deployment."),
     ...pollingFields,
-    maxReplicaCount: count(1).default(100),
+    maxReplicaCount: count(1).default(DEFAULT_MAX_REPLICAS),
     cooldownPeriod: count().default(300).describe("Idle seconds before scaling to zero. The default is 300."),
-    initialCooldownPeriod: count().default(0).describe("Seconds after creation before it may scale to zero."),
+    initialCooldownPeriod: count()
+      .optional()
+      .describe(
+        "Seconds after creation before it may scale to zero. Without it, a running workload waits out cooldownPeriod.",
+      ),
     idleReplicaCount: count().optional().describe("Replicas while idle, below minReplicaCount."),
     fallback: z
       .object({
@@ -127,6 +126,10 @@ const status = z.object({
   resourceMetricNames: z.array(z.string()).optional(),
   compositeScalerName: z.string().optional(),
   pausedReplicaCount: count().optional(),
+  range: z
+    .object({ min: count(), max: count(), minBy: z.string().optional(), maxBy: z.string().optional() })
+    .optional()
+    .describe("The bounds in force and what sets them, while they are not the object's own."),
   health: z
     .record(z.string(), z.object({ numberOfFailures: count().optional(), status: z.string().optional() }))
     .optional(),
@@ -136,7 +139,7 @@ export type ScaledObjectSpec = z.output<typeof spec>;
 export type ScaledObjectStatus = z.output<typeof status>;
 export type ScaledObject = Manifest<ScaledObjectStatus>;
 
-export const hpaNameOf = (name: string, { advanced }: ScaledObjectSpec): string =>
+export const hpaNameOf = (name: string, { advanced }: Pick<ScaledObjectSpec, "advanced">): string =>
   advanced?.horizontalPodAutoscalerConfig?.name || HPA_PREFIX + name;
 
 export const formulaOf = ({ advanced }: ScaledObjectSpec): string | undefined =>
@@ -163,59 +166,22 @@ export const nameProblems = ({ metadata }: Manifest): Problem[] =>
     ? [fieldProblem("invalid", ["metadata", "name"], `is refused: ${NAME_TOO_LONG}`)]
     : [];
 
-function metricTypeProblems(trigger: TriggerSpec, index: number): Problem | [] {
-  const at = ["spec", "triggers", index];
-  if (isResourceTrigger(trigger)) return resourceTriggerProblem(trigger, at) ?? [];
-  return trigger.metricType === "Utilization"
-    ? fieldProblem("invalid", [...at, "metricType"], "may be Utilization only for cpu and memory")
-    : [];
-}
-
-function problems(scaledObject: ScaledObjectSpec, object: Manifest): Problem[] {
-  const {
-    minReplicaCount: min,
-    maxReplicaCount: max,
-    idleReplicaCount: idle,
-    fallback,
-    triggers,
-  } = scaledObject;
+function* problems(scaledObject: ScaledObjectSpec, object: Manifest): Iterable<Problem> {
+  const { minReplicaCount: min, idleReplicaCount: idle, fallback, triggers } = scaledObject;
   const onlyResources = triggers.every(isResourceTrigger);
-  const rules: [isBroken: boolean, fields: string[], rule: string][] = [
-    [(min ?? 0) > max, ["minReplicaCount", "maxReplicaCount"], MIN_ABOVE_MAX],
-    [
-      idle !== undefined && (min === undefined || idle >= Math.max(min, 1)),
-      ["idleReplicaCount", "minReplicaCount"],
-      IDLE_NOT_BELOW_MIN,
-    ],
-    [fallback !== undefined && onlyResources, ["fallback", "triggers"], NOTHING_TO_FALL_BACK_FROM],
-    [
-      !min && onlyResources && isBuiltInWorkload(scaledObject.scaleTargetRef),
-      ["minReplicaCount", "triggers"],
-      NOTHING_WAKES,
-    ],
-    [
-      fallback?.behavior === "scalingModifiers" && !formulaOf(scaledObject),
-      ["fallback", "advanced.scalingModifiers"],
-      FALLBACK_NEEDS_FORMULA,
-    ],
-  ];
-  return [
-    ...rules.flatMap(([isBroken, fields, rule]) => (isBroken ? brokenRule(fields, rule) : [])),
-    ...triggerListProblems(triggers),
-    ...modifierProblems(scaledObject),
-    ...triggers.flatMap(metricTypeProblems),
-    ...nameProblems(object),
-  ];
-}
-
-/** Not part of `problems`: annotations change without the spec, and a bad one must not stop queries. */
-export function annotationProblem(object: Manifest): Problem | undefined {
-  if (pausedReplicas(object) !== "invalid") return undefined;
-  return fieldProblem(
-    "invalid",
-    ["metadata", "annotations", PAUSED_REPLICAS],
-    "must be a whole number, such as 0",
-  );
+  if ((min ?? 0) > scaledObject.maxReplicaCount)
+    yield brokenRule(["minReplicaCount", "maxReplicaCount"], MIN_ABOVE_MAX);
+  if (idle !== undefined && (min === undefined || idle >= Math.max(min, 1)))
+    yield brokenRule(["idleReplicaCount", "minReplicaCount"], IDLE_NOT_BELOW_MIN);
+  if (fallback && onlyResources) yield brokenRule(["fallback", "triggers"], NOTHING_TO_FALL_BACK_FROM);
+  if (!min && onlyResources && isBuiltInWorkload(scaledObject.scaleTargetRef))
+    yield brokenRule(["minReplicaCount", "triggers"], NOTHING_WAKES);
+  if (fallback?.behavior === "scalingModifiers" && !formulaOf(scaledObject))
+    yield brokenRule(["fallback", "advanced.scalingModifiers"], FALLBACK_NEEDS_FORMULA);
+  yield* triggerListProblems(triggers);
+  yield* modifierProblems(scaledObject);
+  yield* triggers.flatMap(metricTypeProblem);
+  yield* nameProblems(object);
 }
 
 export const scaledObjects: Resource<ScaledObjectSpec> = {

@@ -41,6 +41,9 @@ export interface ScalingHistory extends KubeObject {
   spec: z.output<typeof spec>;
 }
 
+/** An entry that says that the autoscaler began to fail or recovered. No count changed. */
+export const isOfHealth = ({ reason }: Change): boolean => reason === "Failing" || reason === "Recovered";
+
 /** Such as `scaledobject-web`. Autoscalers of different kinds may have the same name. */
 export function historyNameOf(kind: string, name: string): string {
   const whole = `${kind === HPA.kind ? "hpa" : kind.toLowerCase()}-${name}`;

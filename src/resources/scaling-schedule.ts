@@ -1,13 +1,13 @@
-import { LRUCache } from "lru-cache";
 import { z } from "zod";
-import { type FieldPath, fieldProblem, type Problem } from "../../scalers/contract/problem.js";
+import type { Problem } from "../../scalers/contract/problem.js";
 import { parseExpression } from "../../scalers/cron/expression.js";
-import { WallClock } from "../../scalers/cron/wall-clock.js";
+import { isZone } from "../../scalers/cron/wall-clock.js";
+import { parseInstant } from "../base/instant.js";
 import { celRules, conditions, count, requiredText } from "./fields.js";
 import { CLUSTER_SCALING_SCHEDULE, SCALING_SCHEDULE } from "./kinds.js";
 import { labelSelector, labelSelectorProblems } from "./label-selector.js";
 import type { Manifest } from "./object.js";
-import { AGE_COLUMN, column, conditionColumn, type Resource } from "./validation.js";
+import { AGE_COLUMN, column, conditionColumn, invalidSpec, type Resource } from "./validation.js";
 
 const MAX_WINDOWS = 50;
 const NO_EFFECT = "a window needs minReplicas, maxReplicas or pause: true";
@@ -84,61 +84,31 @@ export type ScheduleStatus = z.output<typeof status>;
 export type Schedule = Manifest<ScheduleStatus>;
 export type ScheduleReport = NonNullable<z.output<typeof scheduleReport>>;
 
-const instant = z.iso.datetime({ offset: true });
+function* windowProblems(window: Window, index: number, all: readonly Window[]): Iterable<Problem> {
+  const { name, minReplicas, maxReplicas, pause, timezone, start, end, from, until } = window;
+  const invalid = (field: (keyof Window)[], predicate: string): Problem =>
+    invalidSpec(["windows", index, ...field], predicate);
+  if (all.findIndex((other) => other.name === name) < index) yield invalid(["name"], `repeats "${name}"`);
+  if (minReplicas === undefined && maxReplicas === undefined && !pause)
+    yield invalid([], `is refused: ${NO_EFFECT}`);
+  if ((minReplicas ?? 0) > (maxReplicas ?? Infinity))
+    yield invalid(["minReplicas"], `is refused: ${MIN_ABOVE_MAX}`);
 
-/** Milliseconds, for RFC 3339 text. A time without an offset could be in any zone. */
-export const parseInstant = (written: string): number | undefined =>
-  instant.safeParse(written.trim()).success ? Date.parse(written.trim()) : undefined;
-
-/** Each holds tens of kilobytes of Intl's, so windows share them. */
-const clocks = new LRUCache<string, WallClock>({ max: 100, memoMethod: (zone) => new WallClock(zone) });
-
-/** Throws a RangeError for an unknown zone. */
-export const clockIn = (zone: string): WallClock => clocks.memo(zone.trim().toLowerCase());
-
-function isZone(name: string): boolean {
-  try {
-    return Boolean(clockIn(name));
-  } catch {
-    return false;
-  }
-}
-
-type Rule = [isBroken: unknown, field: keyof Window | undefined, predicate: string];
-
-function timeRules({ timezone, start, end, from, until }: Window): Rule[] {
   if (until && !timezone && !start && !end) {
     const [opens, closes] = [from ? parseInstant(from) : -Infinity, parseInstant(until)];
     const expected = "must be a time with its offset, such as 2027-01-05T08:00:00Z";
-    return [
-      [opens === undefined, "from", expected],
-      [closes === undefined, "until", expected],
-      [opens !== undefined && closes !== undefined && closes <= opens, "until", "must be after from"],
-    ];
-  }
-  if (!timezone || !start || !end || from || until) return [[true, undefined, `is refused: ${NO_TIMES}`]];
-  const [opens, closes] = [parseExpression(start.trim()), parseExpression(end.trim())];
-  const expected = 'must be a five-field cron expression that names a real time, such as "0 8 * * 1-5"';
-  return [
-    [!isZone(timezone), "timezone", `must be an IANA zone such as Europe/Oslo, not "${timezone}"`],
-    [!opens, "start", expected],
-    [!closes, "end", expected],
-    [opens && opens === closes, "end", "must name other times than start"],
-  ];
-}
-
-function windowProblems(window: Window, index: number, all: readonly Window[]): Problem[] {
-  const { name, minReplicas, maxReplicas, pause } = window;
-  const rules: Rule[] = [
-    [all.findIndex((other) => other.name === name) < index, "name", `repeats "${name}"`],
-    [minReplicas === undefined && maxReplicas === undefined && !pause, undefined, `is refused: ${NO_EFFECT}`],
-    [(minReplicas ?? 0) > (maxReplicas ?? Infinity), "minReplicas", `is refused: ${MIN_ABOVE_MAX}`],
-    ...timeRules(window),
-  ];
-  const at: FieldPath = ["spec", "windows", index];
-  return rules.flatMap(([isBroken, field, predicate]) =>
-    isBroken ? fieldProblem("invalid", field ? [...at, field] : at, predicate) : [],
-  );
+    if (opens === undefined) yield invalid(["from"], expected);
+    if (closes === undefined) yield invalid(["until"], expected);
+    else if (opens !== undefined && closes <= opens) yield invalid(["until"], "must be after from");
+  } else if (timezone && start && end && !from && !until) {
+    const [opens, closes] = [parseExpression(start.trim()), parseExpression(end.trim())];
+    const expected = 'must be a five-field cron expression that names a real time, such as "0 8 * * 1-5"';
+    if (!isZone(timezone))
+      yield invalid(["timezone"], `must be an IANA zone such as Europe/Oslo, not "${timezone}"`);
+    if (!opens) yield invalid(["start"], expected);
+    if (!closes) yield invalid(["end"], expected);
+    else if (opens === closes) yield invalid(["end"], "must name other times than start");
+  } else yield invalid([], `is refused: ${NO_TIMES}`);
 }
 
 const shared = {
@@ -146,7 +116,7 @@ const shared = {
   problems: ({ selector, namespaceSelector = {}, windows }: ScheduleSpec): Problem[] => [
     ...labelSelectorProblems(selector, ["spec", "selector"]),
     ...labelSelectorProblems(namespaceSelector, ["spec", "namespaceSelector"]),
-    ...windows.flatMap(windowProblems),
+    ...windows.flatMap((each, index) => [...windowProblems(each, index, windows)]),
   ],
   columns: [
     conditionColumn("Ready"),

@@ -11,6 +11,8 @@ export interface WindowState
 export interface ScheduleEffect {
   minReplicas?: number;
   maxReplicas?: number;
+  /** The minimum that a window asks for, if the object's own maximum is lower. */
+  askedMinReplicas?: number;
   pause?: true;
   /** Those in force, such as `day of ScalingSchedule office-hours`. */
   windows: string[];
@@ -23,8 +25,8 @@ const extreme = (pick: (...values: number[]) => number, values: (number | undefi
 const namesOf = (windows: readonly WindowState[]): string[] =>
   windows.map(({ name, schedule }) => `${name} of ${schedule}`).sort();
 
-/** The tightest wins: any pause, then the lowest maximum, then the highest minimum that fits under it. */
-export function combineWindows(windows: readonly WindowState[]): ScheduleEffect {
+/** The tightest wins: any pause, then the lowest maximum, then the highest minimum that fits under it and `ownMax`. */
+export function combineWindows(windows: readonly WindowState[], ownMax = Infinity): ScheduleEffect {
   const open = windows.filter(({ isOpen }) => isOpen);
   const effect = {
     windows: namesOf(open),
@@ -43,7 +45,10 @@ export function combineWindows(windows: readonly WindowState[]): ScheduleEffect 
     Math.max,
     open.map((window) => window.minReplicas),
   );
-  return { ...effect, minReplicas: floor && Math.min(floor, maxReplicas ?? floor), maxReplicas };
+  const asked = floor && Math.min(floor, maxReplicas ?? floor);
+  if (asked && asked > ownMax)
+    return { ...effect, minReplicas: ownMax, askedMinReplicas: asked, maxReplicas };
+  return { ...effect, minReplicas: asked, maxReplicas };
 }
 
 /** Such as `at least 4 and at most 10`. */

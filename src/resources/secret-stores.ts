@@ -1,8 +1,9 @@
 // The fields of a TriggerAuthentication that name a secret store or an OAuth client, as KEDA has them.
 import { z } from "zod";
-import type { FieldPath, Problem } from "../../scalers/contract/problem.js";
+import type { FieldPath, Problem, ProblemDetails } from "../../scalers/contract/problem.js";
 import { requiredText } from "./fields.js";
-import { identityProvider, podIdentity } from "./pod-identity.js";
+import { identityProblems, identityProvider, podIdentity } from "./pod-identity.js";
+import { invalidSpec } from "./validation.js";
 
 const optionalText = (): z.ZodOptional<z.ZodString> => z.string().optional();
 
@@ -101,46 +102,36 @@ export type SecretValue = z.output<typeof secretValue>;
 export type VaultSpec = z.output<typeof hashiCorpVault>;
 type Stores = z.output<typeof secretStores>;
 
-/** Whether it is broken, the field under `spec`, and what reads on from that field's name. */
-export type Rule = [broken: unknown, path: FieldPath, predicate: string, cause?: Problem["cause"]];
+const MISSING = { cause: "missing" } as const;
 
 const climbs = (path = ""): boolean => path.split("/").some((step) => step === "." || step === "..");
 
 const isUrl = (text: string, protocol = /^https?:$/): boolean =>
   protocol.test(URL.parse(text)?.protocol ?? "");
 
-function vaultRules({
-  address,
-  authentication,
-  namespace = "",
-  role,
-  mount,
-  secrets: entries,
-}: VaultSpec): Rule[] {
-  const at = (...path: FieldPath): FieldPath => ["hashiCorpVault", ...path];
-  const NEEDED = "is required with authentication: kubernetes";
-  return [
-    [
-      !isUrl(address) || /[?#@]/.test(address),
-      at("address"),
-      "must be an http:// or https:// URL with no query or user",
-    ],
-    [!authentication, at("authentication"), "is required", "missing"],
-    [authentication === "kubernetes" && !role, at("role"), NEEDED, "missing"],
-    [authentication === "kubernetes" && !mount, at("mount"), NEEDED, "missing"],
-    [climbs(mount), at("mount"), "must not hold . or .. as a step"],
-    [climbs(namespace) || /[^ -~]/.test(namespace), at("namespace"), "is not the name of a Vault namespace"],
-    ...entries.flatMap(({ path, type }, index): Rule[] => {
-      const field = at("secrets", index, "path");
-      return [
-        [climbs(path), field, "must not hold . or .. as a step"],
-        // There Vault would hand out the token that Plimsoll logged in with. A header loses its outer spaces.
-        [/\/auth\/+token\//.test(`/${namespace.trim()}/${path}`), field, "must not be under auth/token"],
-        // A certificate is asked for with a write, which anywhere else could change something.
-        [type === "pki" && !/\/issue\/[^/]+\/?$/.test(path), field, "must end in /issue/ROLE with type: pki"],
-      ];
-    }),
-  ];
+function* vaultProblems(vault: VaultSpec): Iterable<Problem> {
+  const { address, authentication, namespace = "" } = vault;
+  const invalid = (path: FieldPath, predicate: string, details?: ProblemDetails): Problem =>
+    invalidSpec(["hashiCorpVault", ...path], predicate, details);
+  if (!isUrl(address) || /[?#@]/.test(address))
+    yield invalid(["address"], "must be an http:// or https:// URL with no query or user");
+  if (!authentication) yield invalid(["authentication"], "is required", MISSING);
+  for (const field of ["role", "mount"] as const)
+    if (authentication === "kubernetes" && !vault[field])
+      yield invalid([field], "is required with authentication: kubernetes", MISSING);
+  if (climbs(vault.mount)) yield invalid(["mount"], "must not hold . or .. as a step");
+  if (climbs(namespace) || /[^ -~]/.test(namespace))
+    yield invalid(["namespace"], "is not the name of a Vault namespace");
+  for (const [index, { path, type }] of vault.secrets.entries()) {
+    const at = ["secrets", index, "path"];
+    if (climbs(path)) yield invalid(at, "must not hold . or .. as a step");
+    // There Vault would hand out the token that Plimsoll logged in with. A header loses its outer spaces.
+    if (/\/auth\/+token\//.test(`/${namespace.trim()}/${path}`))
+      yield invalid(at, "must not be under auth/token");
+    // A certificate is asked for with a write, which anywhere else could change something.
+    if (type === "pki" && !/\/issue\/[^/]+\/?$/.test(path))
+      yield invalid(at, "must end in /issue/ROLE with type: pki");
+  }
 }
 
 /** Each with the `podIdentity` that it can use. */
@@ -150,42 +141,27 @@ export const CLOUD_STORES = [
   ["awsSecretManager", "aws"],
 ] as const;
 
-export function storeRules(stores: Stores, isClusterWide: boolean): Rule[] {
-  const {
-    hashiCorpVault: vault,
-    azureKeyVault: azure,
-    awsSecretManager: aws,
-    oauth2: oauth,
-    filePath,
-  } = stores;
-  return [
-    ...(vault ? vaultRules(vault) : []),
-    ...CLOUD_STORES.flatMap(([field, wanted]): Rule[] => {
-      const store = stores[field];
-      const provider = identityProvider(store?.podIdentity);
-      return [
-        [
-          store && !provider && !store.credentials,
-          [field],
-          "needs credentials, or a podIdentity of its own",
-          "missing",
-        ],
-        [provider && provider !== wanted, [field, "podIdentity", "provider"], `must be ${wanted}`],
-      ];
-    }),
-    [azure && !isUrl(azure.vaultUri, /^https:$/), ["azureKeyVault", "vaultUri"], "must be an https:// URL"],
-    // It becomes part of a host name.
-    [
-      !/^[a-z0-9-]{0,40}$/.test(aws?.region ?? ""),
-      ["awsSecretManager", "region"],
-      "must be a region such as eu-west-1",
-    ],
-    [oauth && !isUrl(oauth.tokenUrl), ["oauth2", "tokenUrl"], "must be an http:// or https:// URL"],
-    [filePath && !isClusterWide, ["filePath"], "works only in a ClusterTriggerAuthentication", "combination"],
-    [
-      filePath?.startsWith("/") || filePath?.split("/").includes(".."),
-      ["filePath"],
-      "must be relative, without ..",
-    ],
-  ];
+export function* storeProblems(stores: Stores, isClusterWide: boolean): Iterable<Problem> {
+  const { hashiCorpVault, azureKeyVault, awsSecretManager, oauth2, filePath } = stores;
+  if (hashiCorpVault) yield* vaultProblems(hashiCorpVault);
+  for (const [field, wanted] of CLOUD_STORES) {
+    const store = stores[field];
+    const provider = identityProvider(store?.podIdentity);
+    yield* identityProblems([field, "podIdentity"], store?.podIdentity);
+    if (store && !provider && !store.credentials)
+      yield invalidSpec([field], "needs credentials, or a podIdentity of its own", MISSING);
+    if (provider && provider !== wanted)
+      yield invalidSpec([field, "podIdentity", "provider"], `must be ${wanted}`);
+  }
+  if (azureKeyVault && !isUrl(azureKeyVault.vaultUri, /^https:$/))
+    yield invalidSpec(["azureKeyVault", "vaultUri"], "must be an https:// URL");
+  // It becomes part of a host name.
+  if (!/^[a-z0-9-]{0,40}$/.test(awsSecretManager?.region ?? ""))
+    yield invalidSpec(["awsSecretManager", "region"], "must be a region such as eu-west-1");
+  if (oauth2 && !isUrl(oauth2.tokenUrl))
+    yield invalidSpec(["oauth2", "tokenUrl"], "must be an http:// or https:// URL");
+  if (filePath && !isClusterWide)
+    yield invalidSpec(["filePath"], "works only in a ClusterTriggerAuthentication", { cause: "combination" });
+  if (filePath?.startsWith("/") || filePath?.split("/").includes(".."))
+    yield invalidSpec(["filePath"], "must be relative, without ..");
 }

@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { fieldProblem, type Problem } from "../../scalers/contract/problem.js";
+import type { Problem } from "../../scalers/contract/problem.js";
 import { requiredText } from "./fields.js";
 import { CLUSTER_TRIGGER_AUTHENTICATION, TRIGGER_AUTHENTICATION } from "./kinds.js";
 import type { Manifest } from "./object.js";
-import { brokenIdentityRules, podIdentity } from "./pod-identity.js";
-import { CLOUD_STORES, secretStores, storeRules } from "./secret-stores.js";
-import { column, type Resource } from "./validation.js";
+import { identityProblems, podIdentity } from "./pod-identity.js";
+import { secretStores, storeProblems } from "./secret-stores.js";
+import { column, invalidSpec, type Resource } from "./validation.js";
 
-/** On a ClusterTriggerAuthentication: the only namespaces that may use it. */
+/** On a ClusterTriggerAuthentication: the only namespaces that may use it, or `*`. */
 export const ALLOWED_NAMESPACES = "plimsoll.dev/allowed-namespaces";
 
 // Each is looked up for every trigger that uses the TriggerAuthentication.
@@ -44,33 +44,11 @@ export const listedParameters = (authentication: AuthenticationSpec): string[] =
     )
     .flatMap((entry) => (typeof entry === "object" && "parameter" in entry ? [String(entry.parameter)] : []));
 
-function problems(authentication: AuthenticationSpec, { kind }: Manifest): Problem[] {
-  const identities = [
-    { path: ["spec", "podIdentity"], identity: authentication.podIdentity },
-    ...CLOUD_STORES.map(([store]) => ({
-      path: ["spec", store, "podIdentity"],
-      identity: authentication[store]?.podIdentity,
-    })),
-  ];
-  return [
-    ...identities.flatMap(({ path, identity }) =>
-      brokenIdentityRules(identity).map((rule) =>
-        fieldProblem("invalid", path, `is refused: ${rule}`, { cause: "combination" }),
-      ),
-    ),
-    ...storeRules(authentication, kind === CLUSTER_TRIGGER_AUTHENTICATION.kind)
-      .filter(([isBroken]) => isBroken)
-      .map(([, path, predicate, cause]) => fieldProblem("invalid", ["spec", ...path], predicate, { cause })),
-    ...(listedParameters(authentication).length > MAX_PARAMETERS
-      ? [
-          fieldProblem(
-            "invalid",
-            ["spec"],
-            `has more than the limit of ${MAX_PARAMETERS} parameters; split it`,
-          ),
-        ]
-      : []),
-  ];
+function* problems(authentication: AuthenticationSpec, { kind }: Manifest): Iterable<Problem> {
+  yield* identityProblems(["podIdentity"], authentication.podIdentity);
+  yield* storeProblems(authentication, kind === CLUSTER_TRIGGER_AUTHENTICATION.kind);
+  if (listedParameters(authentication).length > MAX_PARAMETERS)
+    yield invalidSpec([], `has more than the limit of ${MAX_PARAMETERS} parameters; split it`);
 }
 
 const shared = {

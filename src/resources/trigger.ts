@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { fieldProblem, type Problem } from "../../scalers/contract/problem.js";
+import type { Problem } from "../../scalers/contract/problem.js";
 import { celRules, count, requiredText, scalarText } from "./fields.js";
 import { scheduleReport } from "./scaling-schedule.js";
+import { invalidSpec } from "./validation.js";
 
 export const MAX_TRIGGERS = 100;
 
@@ -57,6 +58,7 @@ export const pollingFields = {
 const triggerReport = z.object({
   metric: z.string().describe("The metric's name in the HPA."),
   value: z.string().optional().describe("The last value, as a Quantity."),
+  activity: z.string().optional().describe("The work that keeps it active although its value is 0."),
   time: z.string().optional().describe("When that value was read."),
   error: z.string().optional().describe("Why the latest read failed."),
   code: z.string().optional().describe("The kind of problem, when the trigger could not be read at all."),
@@ -70,6 +72,7 @@ export const triggerReportFields = triggerReport.shape;
 
 export const observedFields = {
   observedGeneration: z.int().optional(),
+  troubleSince: z.string().optional().describe("When the present failure, or note on a value, began."),
   warnings: z.array(z.string()).optional(),
   schedule: scheduleReport,
 };
@@ -88,15 +91,11 @@ export const pollingStatusFields = {
 export const isResourceTrigger = ({ type }: Pick<TriggerSpec, "type">): boolean =>
   type === "cpu" || type === "memory";
 
-export function triggerListProblems(triggers: readonly TriggerSpec[]): Problem[] {
-  return triggers.flatMap(({ name, type, useCachedMetrics }, index): Problem[] => {
-    const at = ["spec", "triggers", index];
-    if (name && triggers.findIndex((other) => other.name === name) < index) {
-      return [fieldProblem("invalid", [...at, "name"], `repeats "${name}"; ${DUPLICATE_NAME}`)];
-    }
-    if (useCachedMetrics && UNCACHEABLE.includes(type)) {
-      return [fieldProblem("invalid", [...at, "useCachedMetrics"], `must go; ${NOT_CACHEABLE}`)];
-    }
-    return [];
-  });
+export function* triggerListProblems(triggers: readonly TriggerSpec[]): Iterable<Problem> {
+  for (const [index, { name, type, useCachedMetrics }] of triggers.entries()) {
+    if (name && triggers.findIndex((other) => other.name === name) < index)
+      yield invalidSpec(["triggers", index, "name"], `repeats "${name}"; ${DUPLICATE_NAME}`);
+    else if (useCachedMetrics && UNCACHEABLE.includes(type))
+      yield invalidSpec(["triggers", index, "useCachedMetrics"], `must go; ${NOT_CACHEABLE}`);
+  }
 }

@@ -1,5 +1,10 @@
 import type { z } from "zod";
-import { type FieldPath, fieldProblem, type Problem } from "../../scalers/contract/problem.js";
+import {
+  type FieldPath,
+  fieldProblem,
+  type Problem,
+  type ProblemDetails,
+} from "../../scalers/contract/problem.js";
 import { didYouMean } from "../../scalers/contract/spelling.js";
 import type { Kind } from "./kinds.js";
 import type { CelRule } from "./fields.js";
@@ -21,7 +26,7 @@ export interface Resource<Spec> extends Kind {
   columns: PrinterColumn[];
   objectRules?: CelRule[];
   /** Rules across fields. The CRD holds most of them too, but files and KEDA's own CRDs do not. */
-  problems?(spec: Spec, object: Manifest): Problem[];
+  problems?(spec: Spec, object: Manifest): Iterable<Problem>;
 }
 
 export type Validated<Spec> =
@@ -42,9 +47,13 @@ export const conditionColumn = (type: string): PrinterColumn =>
 
 export const AGE_COLUMN = column("Age", ".metadata.creationTimestamp", "date");
 
+/** `predicate` reads on from the field's name. */
+export const invalidSpec = (path: FieldPath, predicate: string, details?: ProblemDetails): Problem =>
+  fieldProblem("invalid", ["spec", ...path], predicate, details);
+
 /** A rule across the fields of a spec is broken. The first field is the one to point at. */
 export const brokenRule = ([field = "", ...others]: readonly string[], rule: string): Problem =>
-  fieldProblem("invalid", ["spec", ...field.split(".")], `is refused: ${rule}`, {
+  invalidSpec(field.split("."), `is refused: ${rule}`, {
     related: others.map((other) => ["spec", ...other.split(".")]),
   });
 
@@ -77,15 +86,25 @@ function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
 }
 
 export function validate<Spec>(resource: Resource<Spec>, object: Manifest): Validated<Spec> {
-  if (object.tooLarge)
-    return { problems: [fieldProblem("invalid", ["spec"], `is too large: ${object.tooLarge}`)] };
-  const parsed = resource.spec.safeParse(object.spec, { error: plainMessage, reportInput: true });
-  const problems = parsed.success
-    ? (resource.problems?.(parsed.data, object) ?? [])
-    : parsed.error.issues.map(({ path, message, input }) =>
-        fieldProblem("invalid", ["spec", ...(path as FieldPath)], message, {
-          cause: input === undefined ? "missing" : undefined,
-        }),
+  if (object.tooLarge) return { problems: [invalidSpec([], `is too large: ${object.tooLarge}`)] };
+  const parsed = parseFields(resource.spec, object.spec, ["spec"]);
+  const problems = parsed.problems ?? [...(resource.problems?.(parsed.spec, object) ?? [])];
+  return problems.length === 0 ? parsed : { problems };
+}
+
+/** `at` is where the value is in its document. */
+export function parseFields<Spec>(schema: z.ZodType<Spec>, value: unknown, at: FieldPath): Validated<Spec> {
+  const parsed = schema.safeParse(value, { error: plainMessage, reportInput: true });
+  if (parsed.success) return { spec: parsed.data };
+  const problems = parsed.error.issues.flatMap((issue) => {
+    const path = [...at, ...(issue.path as FieldPath)];
+    if (issue.code === "unrecognized_keys")
+      return issue.keys.map((key) =>
+        fieldProblem("invalid", [...path, key], "is not a known field", { cause: "unknown" }),
       );
-  return parsed.success && problems.length === 0 ? { spec: parsed.data } : { problems };
+    return fieldProblem("invalid", path, issue.message, {
+      cause: issue.input === undefined ? "missing" : undefined,
+    });
+  });
+  return { problems };
 }

@@ -1,36 +1,11 @@
-// The parts of a pod template that credentials and validation look at.
+// Pods, and the workloads that have a template for them.
+import type { V1Container, V1ContainerStatus, V1PodSpec } from "@kubernetes/client-node";
 import type { ScaleTargetRef } from "./hpa.js";
 import type { KubeObject } from "./object.js";
 
-export interface KeySelector {
-  name: string;
-  key: string;
-  optional?: boolean;
-}
-
-export interface EnvVariable {
-  name: string;
-  value?: string;
-  valueFrom?: { secretKeyRef?: KeySelector; configMapKeyRef?: KeySelector };
-}
-
-export interface Container {
-  name: string;
-  env?: EnvVariable[];
-  envFrom?: {
-    prefix?: string;
-    secretRef?: Omit<KeySelector, "key">;
-    configMapRef?: Omit<KeySelector, "key">;
-  }[];
-  resources?: { requests?: Record<string, string>; limits?: Record<string, string> };
-}
-
-export interface PodSpec {
-  containers?: Container[];
-  serviceAccountName?: string;
-  restartPolicy?: string;
-  resources?: Container["resources"];
-}
+export type Container = V1Container;
+/** A manifest may lack even its containers. */
+export type PodSpec = Partial<V1PodSpec>;
 
 export interface PodTemplate {
   metadata?: { generateName?: string; labels?: Record<string, string> };
@@ -44,6 +19,11 @@ export interface Workload extends KubeObject {
 }
 
 export interface Pod extends KubeObject {
-  spec?: { nodeName?: string };
-  status?: { phase?: string; conditions?: { type: string; status: string }[] };
+  spec?: PodSpec;
+  status?: {
+    phase?: string;
+    conditions?: { type: string; status: string; lastTransitionTime?: string }[];
+    initContainerStatuses?: V1ContainerStatus[];
+    containerStatuses?: V1ContainerStatus[];
+  };
 }

@@ -9,7 +9,8 @@ import { controllerOf, type KubeObject, type Manifest } from "../resources/objec
 import { HPA_NAME_TOO_LONG, hpaNameOf, type ScaledObjectSpec } from "../resources/scaled-object.js";
 import { isAdmitted, isBuiltInWorkload, targetKeyOf } from "../resources/scale-target.js";
 import { isResourceTrigger, type TriggerSpec } from "../resources/trigger.js";
-import type { Container, PodSpec } from "../resources/workload.js";
+import type { Container, PodSpec, Workload } from "../resources/workload.js";
+import { valueAt } from "./fields.js";
 
 export interface LimitRange extends KubeObject {
   spec?: {
@@ -21,10 +22,10 @@ export interface LimitRange extends KubeObject {
 export interface Others {
   /** At least those on its workload, and the one that has its HPA's name. */
   hpas: readonly Hpa[];
-  /** At least those on its workload. It may be among them itself. */
+  /** At least those on its workload, and those with its HPA's name whose HPA is not in `hpas`. It may be among them itself. */
   scaledObjects: readonly Manifest[];
-  /** Asked only when a trigger is a percentage of a request. `undefined` if the workload cannot be seen. */
-  requests(): Promise<{ pod: PodSpec; limitRanges: readonly LimitRange[] } | undefined>;
+  /** Asked only when a trigger is a percentage of a request. `undefined` if they cannot be seen. */
+  limitRanges(): Promise<readonly LimitRange[] | undefined>;
 }
 
 const TARGET = ["spec", "scaleTargetRef"];
@@ -49,36 +50,15 @@ function describeHpa(hpa: Hpa): string {
   return `the HPA ${hpa.metadata.name}${owner ? ` of ${owner.kind} ${owner.name}` : ""}`;
 }
 
-function takenName(object: KubeObject, named: Hpa | undefined): Problem | undefined {
-  if (!named || mayTake(named, object)) return undefined;
-  const transfer =
-    controllerOf(named)?.kind === SCALED_OBJECT.kind ? "" : `, or take it over with ${TRANSFER}`;
-  return problem("conflict", TARGET, `${describeHpa(named)} already exists`, {
-    remedy: `set another ${HPA_NAME}${transfer}`,
-  });
-}
+const isElder = (rival: Manifest, object: Manifest): boolean =>
+  rival.metadata.name !== object.metadata.name &&
+  !rival.metadata.deletionTimestamp &&
+  seniority(rival) < seniority(object);
 
-function hpaConflict(object: Manifest, hpas: readonly Hpa[]): Problem | undefined {
-  const other = hpas.find((hpa) => hpa.metadata.annotations?.[HPA_OWNERSHIP] !== "false");
-  if (!other || isAdmitted(object)) return undefined;
-  return problem("conflict", TARGET, `${describeHpa(other)} already scales this workload`, {
-    remedy: `delete it, or name it in ${HPA_NAME} and add ${TRANSFER}`,
-  });
-}
-
-function rivalConflict(object: Manifest, rivals: readonly Manifest[]): Problem | undefined {
-  const elder = rivals.find(
-    (rival) =>
-      rival.metadata.name !== object.metadata.name &&
-      !rival.metadata.deletionTimestamp &&
-      seniority(rival) < seniority(object),
-  );
-  return (
-    elder &&
-    problem("conflict", TARGET, `the ScaledObject ${elder.metadata.name} already scales this workload`, {
-      remedy: "put all triggers in one",
-    })
-  );
+/** Of a ScaledObject whose spec has not been validated. */
+export function hpaNameIn({ metadata, spec }: Manifest): string {
+  const name = valueAt(spec, HPA_NAME.split("."));
+  return (typeof name === "string" && name) || hpaNameOf(metadata.name, {});
 }
 
 /** Only a percentage needs something to be a percentage of. */
@@ -110,7 +90,12 @@ function absentRequest(
 }
 
 /** The first reason why the ScaledObject may not scale its workload, if there is one. */
-export async function admit(object: Manifest, spec: ScaledObjectSpec, others: Others): Promise<Problem[]> {
+export async function admit(
+  object: Manifest,
+  spec: ScaledObjectSpec,
+  others: Others,
+  workload: () => Promise<Workload | undefined>,
+): Promise<Problem[]> {
   const { name, uid } = object.metadata;
   const key = targetKeyOf(object);
   // In files, an object may leave its namespace to whoever applies it.
@@ -119,22 +104,41 @@ export async function admit(object: Manifest, spec: ScaledObjectSpec, others: Ot
   const hpaName = hpaNameOf(name, spec);
   const named = others.hpas.find(({ metadata }) => metadata.name === hpaName);
   const hpas = others.hpas.filter(isOnTarget);
+  const conflict = (message: string, remedy: string): Problem[] => [
+    problem("conflict", TARGET, message, { remedy }),
+  ];
 
-  const taken = takenName(object, named);
-  if (taken) return [taken];
+  if (named && !mayTake(named, object)) {
+    const transfer =
+      controllerOf(named)?.kind === SCALED_OBJECT.kind ? "" : `, or take it over with ${TRANSFER}`;
+    return conflict(`${describeHpa(named)} already exists`, `set another ${HPA_NAME}${transfer}`);
+  }
   if (uid !== undefined && hpas.some((hpa) => controllerOf(hpa)?.uid === uid)) return [];
   if (hpaName.length > MAX_LABEL_LENGTH && !named)
     return [problem("invalid", ["metadata", "name"], HPA_NAME_TOO_LONG)];
-  const conflict =
-    hpaConflict(
-      object,
-      hpas.filter((hpa) => hpa.metadata.name !== hpaName),
-    ) ?? rivalConflict(object, others.scaledObjects.filter(isOnTarget));
-  if (conflict) return [conflict];
+
+  const other = hpas.find(
+    ({ metadata }) => metadata.name !== hpaName && metadata.annotations?.[HPA_OWNERSHIP] !== "false",
+  );
+  if (other && !isAdmitted(object))
+    return conflict(
+      `${describeHpa(other)} already scales this workload`,
+      `delete it, or name it in ${HPA_NAME} and add ${TRANSFER}`,
+    );
+  const elderWho = (fits: (rival: Manifest) => boolean): string | undefined =>
+    others.scaledObjects.find((rival) => fits(rival) && isElder(rival, object))?.metadata.name;
+  const rival = elderWho(isOnTarget);
+  if (rival)
+    return conflict(`the ScaledObject ${rival} already scales this workload`, "put all triggers in one");
+  // In files, and when both are applied at once, the other's HPA does not exist yet.
+  const claimant = elderWho((each) => hpaNameIn(each) === hpaName);
+  if (claimant)
+    return conflict(`the HPA ${hpaName} belongs to the ScaledObject ${claimant}`, `set another ${HPA_NAME}`);
 
   if (isAdmitted(object) || !isBuiltInWorkload(spec.scaleTargetRef) || !spec.triggers.some(needsRequests))
     return [];
-  const requests = await others.requests();
-  const missing = requests && absentRequest(spec.triggers, requests.pod, requests.limitRanges);
+  const [found, limitRanges] = await Promise.all([workload(), others.limitRanges()]);
+  const missing =
+    found && limitRanges && absentRequest(spec.triggers, found.spec?.template?.spec ?? {}, limitRanges);
   return missing ? [missing] : [];
 }

@@ -59,9 +59,11 @@ export const scaledObjectKind: DefinitionKind<ScaledObjectSpec> = {
 export const scaledJobKind: DefinitionKind<ScaledJobSpec> = {
   resource: scaledJobs,
   triggers: (spec) => spec.triggers,
-  scope: ({ envSourceContainerName, jobTargetRef }) => ({
+  scope: ({ envSourceContainerName, jobTargetRef, scalingStrategy }) => ({
     series: "one",
     needsTarget: true,
+    // These two start Jobs on top of those that run. The others subtract the running Jobs from the value.
+    wantsWorkInProgress: scalingStrategy?.strategy !== "accurate" && scalingStrategy?.strategy !== "eager",
     envSourceContainerName,
     podSpec: () => Promise.resolve(jobTargetRef.template.spec ?? {}),
   }),

@@ -11,6 +11,4 @@ export function valueAt(root: unknown, path: FieldPath): unknown {
   );
 }
 
-/** The rows whose condition holds. */
-export const applying = <T>(rows: readonly (readonly [unknown, T])[]): T[] =>
-  rows.filter(([applies]) => applies).map(([, row]) => row);
+export const listAt = (root: unknown, ...path: string[]): unknown[] => [valueAt(root, path) ?? []].flat();

@@ -49,11 +49,6 @@ export class Parameters {
     return spellingsOf(name, parameter).map((key) => (source === "env" ? key + ENV_SUFFIX : key));
   }
 
-  withRole(role: "target" | "activation"): string[] {
-    const { parameters } = this.scaler;
-    return Object.keys(parameters).filter((name) => parameters[name]?.role === role);
-  }
-
   #namesVariable(name: string): boolean {
     return this.spellings(name, "env").some((key) => textAt(this.spec.metadata, key));
   }
@@ -143,13 +138,3 @@ export class Parameters {
       });
   }
 }
-
-export const numberWithRole = (
-  { parameters }: Scaler,
-  values: Record<string, unknown>,
-  role: "target" | "activation",
-): number | undefined =>
-  Object.keys(parameters)
-    .filter((name) => parameters[name]?.role === role)
-    .map((name) => values[name])
-    .find((value) => typeof value === "number");

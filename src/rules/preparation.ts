@@ -16,10 +16,10 @@ export interface Preparation {
 function attempt(
   { scaler, sources, supplies }: Parameters,
   values: Record<string, unknown>,
-  { namespace, owner, permissions }: TriggerScope,
+  { namespace, owner, wantsWorkInProgress, permissions }: TriggerScope,
 ): { prepared?: Preparation["prepared"]; refusal?: Problem; usesIdentity: boolean } {
   const podIdentity = supplies.authentication?.podIdentity;
-  const context = contextFor({ ...sources, namespace, owner, podIdentity }, permissions);
+  const context = contextFor({ ...sources, namespace, owner, podIdentity, wantsWorkInProgress }, permissions);
   let usesIdentity = false;
   try {
     // It goes on without the permission, so that a mistake is found before the operator is asked for one.

@@ -1,17 +1,19 @@
 // Reviews one object among its neighbours. It reads and writes nothing itself, so the same object and the same
 // neighbours give the same problems, whether they come from files, a cluster or an admission request.
 import { messageOf } from "../../scalers/contract/index.js";
-import { type FieldPath, formatPath, type Problem, problem, under } from "../../scalers/contract/problem.js";
+import { type FieldPath, type Problem, problem, under } from "../../scalers/contract/problem.js";
 import { containerOf } from "../credentials/environment.js";
 import { fetchRequired } from "../credentials/stored-values.js";
-import { BUSY_PODS, busyPodsMetric } from "../resources/annotations.js";
+import { fetchWorkload, targetPodSpec } from "../credentials/target-pod.js";
+import { annotationProblem, BUSY_PODS, busyPodsMetric } from "../resources/annotations.js";
 import type { Manifest } from "../resources/object.js";
-import { withCurrentVersion } from "../resources/scale-target.js";
 import type { ScaledJobSpec } from "../resources/scaled-job.js";
-import { annotationProblem, type ScaledObjectSpec } from "../resources/scaled-object.js";
-import { clusterScalingSchedules, scalingSchedules } from "../resources/scaling-schedule.js";
+import type { ScaledObjectSpec } from "../resources/scaled-object.js";
+import { QUOTA_KINDS, quotaAnnotationProblems } from "../resources/scaling-quota.js";
+import { SCHEDULE_KINDS } from "../resources/scaling-schedule.js";
 import { triggerAuthentications } from "../resources/trigger-authentication.js";
 import { type Resource, validate } from "../resources/validation.js";
+import type { Workload } from "../resources/workload.js";
 import { type Fetch, referenceTo } from "../sources/source.js";
 import { admit, type Others } from "./admission.js";
 import { authenticationProblems } from "./authentication.js";
@@ -22,9 +24,12 @@ import {
   scaledObjectKind,
 } from "./definition-kinds.js";
 import { valueAt } from "./fields.js";
+import { generatedHpaProblems } from "./hpa.js";
 import { jobTemplateProblems } from "./job-template.js";
+import { pastedTraps } from "./pasted.js";
 import { type Policy, triggerScope, type TriggerScope } from "./scope.js";
-import { annotationTraps, scaledJobTraps, scaledObjectTraps } from "./traps.js";
+import { targetWaitProblems } from "./target-wait.js";
+import { annotationTraps, firstCooldown, scaledJobTraps, scaledObjectTraps } from "./traps.js";
 import { type ExaminedTrigger, examineTriggers } from "./trigger.js";
 import { follow } from "./unseen.js";
 
@@ -61,22 +66,6 @@ function salvage<Spec>(resource: Resource<Spec>, object: Manifest): Spec | undef
   }
 }
 
-async function reviewSpec<Spec>(
-  resource: Resource<Spec>,
-  object: Manifest,
-  further: (spec: Spec) => Promise<Problem[]>,
-): Promise<Problem[]> {
-  const { spec, problems = [] } = validate(resource, object);
-  const usable = spec ?? salvage(resource, object);
-  if (!usable) return problems;
-  // The rules across fields may miss what was taken out, but what is not supported stays so.
-  const lacking = (spec ? [] : (resource.problems?.(usable, object) ?? [])).filter(
-    ({ code, path }) =>
-      code === "unsupported" && !problems.some((known) => formatPath(known.path) === formatPath(path)),
-  );
-  return [...problems, ...lacking, ...(await further(usable))];
-}
-
 async function reviewTriggers<Spec>(
   kind: DefinitionKind<Spec>,
   spec: Spec,
@@ -89,7 +78,7 @@ async function reviewTriggers<Spec>(
   const problems = triggers.flatMap((trigger) => {
     const isRepeat = ({ code, path }: Problem): boolean =>
       code === "unchecked" && path[0] === "authenticationRef" && trigger.failsWithinAuthentication === true;
-    return [...trigger.problems, ...trigger.advice()]
+    return [...trigger.problems, ...trigger.advice(), ...pastedTraps(trigger.spec.metadata, trigger.scaler)]
       .filter((found) => !(reportsAuthentications && isRepeat(found)))
       .map((found) => under(scope.series === "many" ? ["spec"] : ["spec", "triggers", trigger.index], found));
   });
@@ -103,15 +92,18 @@ async function reviewTriggers<Spec>(
   return { problems, triggers };
 }
 
-async function targetProblems(spec: ScaledObjectSpec, namespace: string, fetch: Fetch): Promise<Problem[]> {
-  const { envSourceContainerName: container, ...target } = spec.scaleTargetRef;
+async function targetProblems(
+  spec: ScaledObjectSpec,
+  object: Manifest,
+  fetch: Fetch,
+  workload: Promise<Workload>,
+): Promise<Problem[]> {
+  const { namespace = "" } = object.metadata;
+  const container = spec.scaleTargetRef.envSourceContainerName;
   const path = ["spec", "scaleTargetRef"];
-  const absent = await follow(
-    path,
-    fetchRequired(fetch, referenceTo(withCurrentVersion(target), namespace, target.name)),
-  );
+  const absent = await follow(path, workload);
   if (!container || absent.length > 0) return absent;
-  const pod = scaledObjectKind.scope(spec, namespace, fetch).podSpec();
+  const pod = targetPodSpec(fetch, namespace, spec.scaleTargetRef);
   const stray = await follow(
     [...path, "envSourceContainerName"],
     pod.then((it) => containerOf(it, container)),
@@ -132,14 +124,20 @@ async function reviewScaledObject(
   object: Manifest,
   neighbours: Neighbours,
 ): Promise<Problem[]> {
-  const annotation = annotationProblem(object);
+  const workload = fetchWorkload(neighbours.fetch, object.metadata.namespace ?? "", spec.scaleTargetRef);
+  const found = await workload.catch(() => undefined);
+  const { problems, triggers } = await reviewTriggers(scaledObjectKind, spec, object, neighbours);
   return [
-    ...(annotation ? [annotation] : []),
-    ...(await targetProblems(spec, object.metadata.namespace ?? "", neighbours.fetch)),
-    ...(await reviewTriggers(scaledObjectKind, spec, object, neighbours)).problems,
-    ...(neighbours.others ? await admit(object, spec, neighbours.others) : []),
+    ...[annotationProblem(object) ?? []].flat(),
+    ...generatedHpaProblems(spec),
+    ...(await targetProblems(spec, object, neighbours.fetch, workload)),
+    ...firstCooldown(spec, object, found),
+    ...problems,
+    ...(neighbours.others ? await admit(object, spec, neighbours.others, () => Promise.resolve(found)) : []),
     ...(await busyPodsProblems(object, neighbours.fetch)),
+    ...(await targetWaitProblems(spec, object, triggers, neighbours.fetch)),
     ...annotationTraps(object),
+    ...quotaAnnotationProblems(object),
     ...scaledObjectTraps(spec, object),
   ];
 }
@@ -151,8 +149,10 @@ async function reviewScaledJob(
 ): Promise<Problem[]> {
   const { problems, triggers } = await reviewTriggers(scaledJobKind, spec, object, neighbours);
   return [
+    ...[annotationProblem(object) ?? []].flat(),
     ...problems,
     ...annotationTraps(object),
+    ...quotaAnnotationProblems(object),
     ...(await jobTemplateProblems(spec)),
     ...scaledJobTraps(spec, triggers),
   ];
@@ -160,27 +160,27 @@ async function reviewScaledJob(
 
 /** The object has a name, and a namespace if its kind does. */
 export function review(object: Manifest, neighbours: Neighbours): Promise<Problem[]> {
+  async function reviewAs<Spec>(
+    resource: Resource<Spec>,
+    further: (spec: Spec, object: Manifest, neighbours: Neighbours) => Promise<Problem[]>,
+  ): Promise<Problem[]> {
+    const { spec = salvage(resource, object), problems = [] } = validate(resource, object);
+    return spec ? [...problems, ...(await further(spec, object, neighbours))] : problems;
+  }
+  const selfContained = [...SCHEDULE_KINDS, ...QUOTA_KINDS].find(({ kind }) => kind === object.kind);
+  if (selfContained) return Promise.resolve(validate<unknown>(selfContained, object).problems ?? []);
   switch (object.kind) {
     case scaledObjectKind.resource.kind:
-      return reviewSpec(scaledObjectKind.resource, object, (spec) =>
-        reviewScaledObject(spec, object, neighbours),
-      );
+      return reviewAs(scaledObjectKind.resource, reviewScaledObject);
     case scaledJobKind.resource.kind:
-      return reviewSpec(scaledJobKind.resource, object, (spec) => reviewScaledJob(spec, object, neighbours));
+      return reviewAs(scaledJobKind.resource, reviewScaledJob);
     case externalMetricKind.resource.kind:
-      return reviewSpec(
+      return reviewAs(
         externalMetricKind.resource,
-        object,
         async (spec) => (await reviewTriggers(externalMetricKind, spec, object, neighbours)).problems,
       );
-    case scalingSchedules.kind:
-      return Promise.resolve(validate(scalingSchedules, object).problems ?? []);
-    case clusterScalingSchedules.kind:
-      return Promise.resolve(validate(clusterScalingSchedules, object).problems ?? []);
     default:
       // Both kinds of authentication have one spec.
-      return reviewSpec(triggerAuthentications, object, (spec) =>
-        authenticationProblems(spec, object, neighbours),
-      );
+      return reviewAs(triggerAuthentications, authenticationProblems);
   }
 }

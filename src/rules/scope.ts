@@ -1,7 +1,7 @@
 // What a trigger is judged within: the operator's policy, and the object that holds it.
 import type { Scaler, TriggerContext } from "../../scalers/contract/index.js";
 import type { Permissions } from "../../scalers/contract/prepare.js";
-import type { CredentialPolicy, CredentialScope } from "../credentials/credentials.js";
+import type { CredentialPolicy, CredentialScope } from "../credentials/provider.js";
 import type { Fetch } from "../sources/source.js";
 
 /** The scalers by trigger type. A built-in one is loaded by the first `get`. */
@@ -24,6 +24,8 @@ export interface TriggerScope extends Policy, CredentialScope {
   owner: string;
   series: TriggerContext["series"];
   needsTarget: boolean;
+  /** The default is true. */
+  wantsWorkInProgress?: boolean;
   /** Wins over the trigger's own. */
   timeoutMs?: number;
   /** Whether a value from outside the manifest is yet to be filled in. Only files hold such values. */
@@ -33,7 +35,7 @@ export interface TriggerScope extends Policy, CredentialScope {
 /** The part that differs between the kinds that hold triggers. */
 export type KindScope = Pick<
   TriggerScope,
-  "series" | "needsTarget" | "timeoutMs" | "envSourceContainerName" | "podSpec"
+  "series" | "needsTarget" | "wantsWorkInProgress" | "timeoutMs" | "envSourceContainerName" | "podSpec"
 >;
 
 export const mayUsePodIdentity = ({ podIdentityNamespaces }: Policy, namespace: string): boolean =>

@@ -1,15 +1,16 @@
 // Examines a trigger, for the server and for every report alike. It goes on past what is missing, so that an
 // HPA can be built without credentials and one mistake does not hide the next.
 import { cautionsOf, differencesOf } from "../../scalers/contract/cautions.js";
-import type { Prepared, Scaler } from "../../scalers/contract/index.js";
+import type { Prepared, Scaler, WorkInProgress } from "../../scalers/contract/index.js";
 import { withoutUnreadVariables } from "../../scalers/contract/parameters.js";
+import { workInProgressOf } from "../../scalers/contract/prepare.js";
 import { type Problem, problem } from "../../scalers/contract/problem.js";
 import { problemIn } from "../../scalers/contract/refusals.js";
 import { didYouMean } from "../../scalers/contract/spelling.js";
 import { roundToMilli } from "../../scalers/kit/quantity.js";
 import { triggerMetricName } from "../resources/names.js";
 import { isResourceTrigger, type TriggerSpec } from "../resources/trigger.js";
-import { numberWithRole, Parameters } from "./parameters.js";
+import { Parameters } from "./parameters.js";
 import { prepare } from "./preparation.js";
 import type { TriggerScope } from "./scope.js";
 import { gatherSupplies, type Supplies, withMissingKeys } from "./supplies.js";
@@ -18,12 +19,13 @@ export interface ExaminedTrigger extends Pick<Supplies, "failure" | "failsWithin
   index: number;
   spec: TriggerSpec;
   scaler?: Scaler;
-  /** The parameters that parsed. They may hold secrets. */
-  values: Record<string, unknown>;
   secrets: readonly string[];
   metricName?: string;
   target?: number;
   activation: number;
+  workInProgress: WorkInProgress;
+  /** Whether its backend counts finished items. Absent if the trigger is too faulty to tell. */
+  countsFinished?: boolean;
   /** Only if it may be read. */
   prepared?: Prepared<unknown, unknown>;
   /** With credentials that are renewed: which parameters, when last, and what it was prepared as with their first values. */
@@ -42,8 +44,18 @@ const unsupportedType = (type: string, known: Iterable<string>): Problem =>
       "for a type that Plimsoll lacks, leave the namespace to KEDA with --leave-to-keda, or use an external scaler or a plug-in",
   });
 
+type Role = "target" | "activation";
+
+const namesWithRole = ({ parameters }: Scaler, role: Role): string[] =>
+  Object.keys(parameters).filter((name) => parameters[name]?.role === role);
+
+const numberWithRole = (scaler: Scaler, values: Record<string, unknown>, role: Role): number | undefined =>
+  namesWithRole(scaler, role)
+    .map((name) => values[name])
+    .find((value) => typeof value === "number");
+
 function targetProblems(parameters: Parameters, target: number | undefined, errors: Problem[]): Problem[] {
-  const names = parameters.withRole("target");
+  const names = namesWithRole(parameters.scaler, "target");
   const isOfTarget = ({ path }: Problem): boolean => names.includes(parameters.nameAt(path) ?? "");
   if (errors.some(isOfTarget) || names.some((name) => parameters.isHidden(name))) return [];
   const given = names.find((name) => parameters.parsed.given[name]) ?? names[0] ?? "";
@@ -98,8 +110,13 @@ function judge(parameters: Parameters, index: number, scope: TriggerScope): Part
   const unset = parameters.certain(parsed.unset).filter((found) => ![...errors, ...problems].includes(found));
   return {
     ...{ metricName, target, prepared },
+    secrets: parameters.secrets,
+    failure: supplies.failure,
+    failsWithinAuthentication: supplies.failsWithinAuthentication,
     renewed: prepared && beforeRenewal(parameters, scope),
     activation: numberWithRole(scaler, values, "activation") ?? 0,
+    workInProgress: workInProgressOf(scaler, values, scope),
+    countsFinished: scaler.countsFinished?.(values) ?? false,
     invalid: faults.some(({ code, path }) => code !== "reference" && path[0] === "metadata"),
     problems: [
       ...withMissingKeys([...faults, ...supplies.problems, ...problems], supplies),
@@ -111,7 +128,9 @@ function judge(parameters: Parameters, index: number, scope: TriggerScope): Part
     advice: () => [
       ...cautions().filter((found) => !isIgnored(found)),
       // KEDA has no ExternalMetric to differ from.
-      ...(scope.series === "one" ? differencesOf(scaler, facts) : []),
+      ...(scope.series === "one"
+        ? differencesOf(scaler, { ...facts, wantsWorkInProgress: scope.wantsWorkInProgress })
+        : []),
     ],
   };
 }
@@ -126,10 +145,11 @@ async function examineTrigger(
     index,
     spec,
     scaler,
-    values: {},
     secrets: [],
     activation: 0,
+    workInProgress: "unknown" as const,
     invalid: false,
+    problems: [],
     advice: () => [],
   };
   if (!scaler)
@@ -142,17 +162,7 @@ async function examineTrigger(
   let parameters: Parameters | undefined;
   try {
     parameters = new Parameters(scaler, spec, supplies, scope.series);
-    const { parsed, secrets } = parameters;
-    const { failure, failsWithinAuthentication } = supplies;
-    return {
-      ...bare,
-      values: parsed.values,
-      secrets,
-      failure,
-      failsWithinAuthentication,
-      problems: [],
-      ...judge(parameters, index, scope),
-    };
+    return { ...bare, ...judge(parameters, index, scope) };
   } catch (error) {
     // A scaler that throws from its declaration fails only its own trigger.
     const found = problemIn(error);

@@ -16,10 +16,11 @@ import {
 } from "../resources/kinds.js";
 import { type KubeObject, type Manifest, sameSpec } from "../resources/object.js";
 import { ALLOWED_NAMESPACES } from "../resources/trigger-authentication.js";
+import { QUOTA_KINDS } from "../resources/scaling-quota.js";
 import { SCHEDULE_KINDS } from "../resources/scaling-schedule.js";
+import { ByteBudget } from "../base/byte-budget.js";
 import type { Clock } from "../base/clock.js";
-import { LargeObjects } from "./large-objects.js";
-import { CredentialBudget } from "./credential-budget.js";
+import { withinBudget } from "./large-objects.js";
 import { liveCluster } from "./live-cluster.js";
 import { ReferencedObjects } from "./referenced-objects.js";
 import {
@@ -47,6 +48,7 @@ function trimmed(object: Manifest): Manifest {
 export class ClusterSource implements ObjectSource {
   readonly workloads: Workloads;
   readonly live: LiveCluster;
+  readonly budget: ByteBudget;
   readonly #informers = new Map<string, Informer<Manifest>>();
   readonly #referenced: ReferencedObjects;
   /** TriggerAuthentications that were wanted before their list had arrived. */
@@ -62,6 +64,7 @@ export class ClusterSource implements ObjectSource {
     memoryBudgetBytes?: number,
   ) {
     const notify = (key: string): void => this.#listeners.forEach((listener) => listener(key));
+    this.budget = new ByteBudget(memoryBudgetBytes);
     this.workloads = new Workloads(cluster.client);
     this.live = liveCluster(cluster.client, this.workloads, restrictSecretAccess);
     this.#referenced = new ReferencedObjects(
@@ -70,19 +73,18 @@ export class ClusterSource implements ObjectSource {
       clock,
       (kind) => namespaces !== undefined || (restrictSecretAccess && kind.kind === SECRET.kind),
       notify,
-      new CredentialBudget(memoryBudgetBytes),
+      this.budget,
     );
     // What KEDA runs is never received, so it is not resolved, polled, served or alerted on here.
     const notKedas = leftToKeda.map((namespace) => `metadata.namespace!=${namespace}`).join();
-    const largeObjects = new LargeObjects(memoryBudgetBytes);
     for (const kind of customResources) {
       const fieldSelector = isScaled(kind) ? notKedas : undefined;
-      const { project, follow } = largeObjects.track();
+      const { project, follow } = withinBudget(this.budget);
       const informer = cluster.inform<Manifest>({
         kind,
         namespaces,
-        // A cluster that was upgraded without the schedules' CRDs goes on working.
-        optional: SCHEDULE_KINDS.some((schedules) => schedules === kind),
+        // A cluster that was upgraded without the CRDs of schedules or quotas goes on working.
+        optional: [...SCHEDULE_KINDS, ...QUOTA_KINDS].some((each) => each === kind),
         fieldSelector,
         project: (object) => project(trimmed(object)),
       });

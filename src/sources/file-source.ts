@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { MetricError, misconfigured } from "../../scalers/contract/index.js";
 import { didYouMean } from "../../scalers/contract/spelling.js";
 import { Store } from "../kube/store.js";
-import { type Kind, NAMESPACE } from "../resources/kinds.js";
+import { type Kind, NAMESPACE, POD } from "../resources/kinds.js";
 import type { KubeObject, Manifest } from "../resources/object.js";
 import type { Problem } from "../../scalers/contract/problem.js";
 import { resourceOf, shapeProblems } from "./manifest-shape.js";
@@ -27,11 +27,10 @@ interface Loaded {
 export const RENDER_OVERLAY =
   "render the overlay first, as in: kustomize build OVERLAY | plimsoll query NAME -f -";
 
-/** A schedule may select namespaces by their labels. */
+/** A schedule may select namespaces by their labels, and a Pods metric pods. */
 const storedKindOf = (object: KubeObject): Kind | undefined =>
-  object.kind === NAMESPACE.kind && object.apiVersion === NAMESPACE.apiVersion
-    ? NAMESPACE
-    : resourceOf(object);
+  [NAMESPACE, POD].find(({ kind, apiVersion }) => object.kind === kind && object.apiVersion === apiVersion) ??
+  resourceOf(object);
 
 /** Manifest files in place of a cluster. */
 export class FileSource implements ObjectSource {

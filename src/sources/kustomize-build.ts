@@ -1,7 +1,7 @@
 // Renders the folder behind `-k DIR` with the user's own kustomize, so that it is read as it will be applied.
-import { execFile } from "node:child_process";
+import { execFile, type ExecFileException } from "node:child_process";
 import { existsSync } from "node:fs";
-import { normalize, resolve } from "node:path";
+import { join, normalize, resolve } from "node:path";
 import { promisify } from "node:util";
 import { type Manifests, parseManifests } from "./manifest-text.js";
 
@@ -14,14 +14,7 @@ const RENDERERS = [
 const MAX_OUTPUT_MIB = 64;
 const TIMEOUT_SECONDS = 120;
 
-interface Failure {
-  code?: string | number;
-  killed?: boolean;
-  stderr?: string;
-  message: string;
-}
-
-function causeOf({ code, killed, stderr, message }: Failure): string {
+function causeOf({ code, killed, stderr, message }: ExecFileException): string {
   if (code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER")
     return `its output is larger than the limit of ${MAX_OUTPUT_MIB} MiB`;
   return killed ? `it did not finish in ${TIMEOUT_SECONDS} s` : stderr?.trim() || message;
@@ -34,8 +27,8 @@ async function render(folder: string): Promise<string> {
       // An absolute path cannot be taken for a flag or a URL.
       return (await promisify(execFile)(program, [command, resolve(folder)], limits)).stdout;
     } catch (error) {
-      if ((error as Failure).code === "ENOENT") continue;
-      throw new Error(`${program} ${command} ${folder} failed: ${causeOf(error as Failure)}`, {
+      if ((error as ExecFileException).code === "ENOENT") continue;
+      throw new Error(`${program} ${command} ${folder} failed: ${causeOf(error as ExecFileException)}`, {
         cause: error,
       });
     }
@@ -46,5 +39,9 @@ async function render(folder: string): Promise<string> {
 /** The objects' lines are those of the rendered output. */
 export async function buildKustomization(folder: string): Promise<Manifests> {
   if (!existsSync(folder)) throw new Error(`${folder} does not exist`);
-  return parseManifests(await render(folder), `${normalize(folder)} (rendered)`);
+  const manifests = parseManifests(await render(folder), `${normalize(folder)} (rendered)`);
+  const source = ["kustomization.yaml", "kustomization.yml", "Kustomization"]
+    .map((name) => join(folder, name))
+    .find(existsSync);
+  return { ...manifests, objects: manifests.objects.map((found) => ({ ...found, source })) };
 }

@@ -33,6 +33,11 @@ export function liveCluster(
     replicas: async (namespace, target) => (await workloads.scaleOf(namespace, target, QUICKLY)).replicas,
     readyPods: async (namespace, target) =>
       workloads.readyPods(namespace, await workloads.scaleOf(namespace, target, QUICKLY), QUICKLY),
+    podSelector: (namespace, target) =>
+      workloads.scaleOf(namespace, target, QUICKLY).then(
+        ({ scale }) => scale.status?.selector,
+        (error: Error) => (hasStatus(error, 404) ? undefined : Promise.reject(error)),
+      ),
     async serviceAccountToken(namespace, name) {
       const body = { ...TOKEN_REQUEST, spec: { expirationSeconds: TOKEN_SECONDS } };
       const { spec, status } = await client

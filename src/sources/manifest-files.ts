@@ -41,7 +41,7 @@ export async function listManifestFiles(paths: readonly string[]): Promise<strin
   return [...new Set(files)];
 }
 
-async function readText(file: string): Promise<string> {
+export async function readText(file: string): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of (file === STANDARD_INPUT
@@ -59,25 +59,20 @@ async function readText(file: string): Promise<string> {
 export const displayName = (path: string): string => (path === STANDARD_INPUT ? "<stdin>" : normalize(path));
 
 export async function readManifestFiles(files: readonly string[]): Promise<Manifests> {
-  const parts: Manifests[] = [];
+  const manifests: Manifests = { objects: [], operations: [], problems: [] };
   for (const path of files) {
     const file = displayName(path);
     try {
-      parts.push(parseManifests(await readText(path), file));
+      parseManifests(await readText(path), file, manifests);
     } catch (error) {
-      parts.push({
-        objects: [],
-        operations: [],
-        problems: [{ file, message: `cannot read the file: ${messageOf(error)}` }],
-      });
+      manifests.problems.push({ file, message: `cannot read the file: ${messageOf(error)}` });
     }
   }
-  return {
-    objects: parts.flatMap(({ objects }) => objects),
-    operations: parts.flatMap(({ operations }) => operations),
-    problems: parts.flatMap(({ problems }) => problems),
-  };
+  return manifests;
 }
+
+/** Files are polled, because change notices miss editors' renames and Kubernetes' symlink swaps. */
+export const CHECK_FILES_MS = 500;
 
 /** Changes when any of the files does. */
 export async function fingerprintOf(files: readonly string[]): Promise<string> {

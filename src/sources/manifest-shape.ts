@@ -27,20 +27,18 @@ const strayFields = (record: object, known: string[], path: FieldPath): Problem[
     .filter((key) => !known.includes(key))
     .map((key) => unknownField([...path, key], known));
 
-function metadataProblems({ metadata }: KubeObject): Problem[] {
+const isTextMap = (value: unknown = {}): boolean =>
+  isRecord(value) && Object.values(value).every((each) => typeof each === "string");
+
+function* metadataProblems({ metadata }: KubeObject): Iterable<Problem> {
   const { name, namespace = "" } = metadata;
-  const isTextMap = (value: unknown = {}): boolean =>
-    isRecord(value) && Object.values(value).every((each) => typeof each === "string");
-  const broken: [boolean, string, string][] = [
-    [typeof name !== "string", "name", "is required"],
-    [typeof name === "string" && !NAME.test(name), "name", 'must be lower-case letters, digits, "-" and "."'],
-    [typeof namespace !== "string", "namespace", "must be text"],
-    [!isTextMap(metadata.labels), "labels", "must map names to text"],
-    [!isTextMap(metadata.annotations), "annotations", "must map names to text"],
-  ];
-  return broken
-    .filter(([is]) => is)
-    .map(([, field, message]) => fieldProblem("invalid", ["metadata", field], message));
+  const invalid = (field: string, predicate: string): Problem =>
+    fieldProblem("invalid", ["metadata", field], predicate);
+  if (typeof name !== "string") yield invalid("name", "is required");
+  else if (!NAME.test(name)) yield invalid("name", 'must be lower-case letters, digits, "-" and "."');
+  if (typeof namespace !== "string") yield invalid("namespace", "must be text");
+  if (!isTextMap(metadata.labels)) yield invalid("labels", "must map names to text");
+  if (!isTextMap(metadata.annotations)) yield invalid("annotations", "must map names to text");
 }
 
 /** Nothing for another product's object. */

@@ -1,21 +1,11 @@
 // Reads the objects in one file's text. A wrong document fails alone.
 import { basename } from "node:path";
-import {
-  type Document,
-  isCollection,
-  isMap,
-  isScalar,
-  isSeq,
-  LineCounter,
-  type Node,
-  parseAllDocuments,
-  visit,
-} from "yaml";
-import { messageOf } from "../../scalers/contract/index.js";
+import { isCollection, type Node } from "yaml";
 import { groupOf } from "../resources/kinds.js";
 import type { Manifest } from "../resources/object.js";
 import type { FieldPath, Problem } from "../../scalers/contract/problem.js";
 import { ambiguitiesIn, settleScalars } from "./manifest-scalars.js";
+import { descend, findNode } from "./manifest-tree.js";
 import {
   claimsToBeOurs,
   isRecord,
@@ -25,14 +15,25 @@ import {
   withoutNulls,
   wrappedIn,
 } from "./manifest-values.js";
+import {
+  faultIn,
+  firstLineOf,
+  MAX_ALIASES,
+  notYaml,
+  parseYaml,
+  TOO_LARGE,
+  type YamlDocument,
+} from "./yaml-text.js";
 
 export interface FileObject {
   object: Manifest & { apiVersion: string; kind: string };
   /** With its nulls, each of which deletes a field if this is a patch. */
   written: Record<string, unknown>;
   file: string;
+  /** The file that it was rendered from, such as the one in Helm's `# Source:` comment. */
+  source?: string;
   /** The line of a field, or of the nearest enclosing one that exists. */
-  lineOf(path?: FieldPath): number;
+  lineOf: (path?: FieldPath) => number;
   /** The fields that were written as numbers or booleans, and were read as text. */
   unquoted: (path: FieldPath) => boolean;
   /** The keys and the text that kubectl would read as something else. */
@@ -42,6 +43,7 @@ export interface FileObject {
 export interface FileProblem {
   file: string;
   line?: number;
+  source?: string;
   message: string;
   /** The document at fault, which may hold secrets. Absent if the file could not be read at all. */
   text?: string;
@@ -65,47 +67,14 @@ export const KUSTOMIZATION_FILE = /^(kustomization\.ya?ml|Kustomization)$/;
 export const isKustomization = ({ apiVersion }: FileObject["object"]): boolean =>
   groupOf(apiVersion) === groupOf(KUSTOMIZATION.apiVersion);
 
+const HELM_SOURCE = /^#? Source: ([^\s:]+\/(?:templates|crds)\/.+)$/m;
+
 const IS_WRAPPED =
   "this object is inside another and is not read; render it first, for example with oc process";
 const IS_TEMPLATE = "this is a template and not YAML; render it first, for example with helm template";
 
-/** The deepest node on the path, and the key that leads to it. */
-function descend(root: unknown, path: FieldPath): { node: unknown; marker: unknown } {
-  let [node, marker] = [root, root];
-  for (const step of path) {
-    const pair = isMap(node)
-      ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step)
-      : undefined;
-    const next: unknown = isSeq(node) ? node.items[Number(step)] : pair?.value;
-    if (!next) break;
-    [node, marker] = [next, pair?.key ?? next];
-  }
-  return { node, marker };
-}
-
-function findNode(document: Document, fits: (node: Node, isKey: boolean) => boolean): Node | undefined {
-  let found: Node | undefined;
-  visit(document, {
-    Node(key, node) {
-      if (fits(node, key === "key")) found = node;
-      return found && visit.BREAK;
-    },
-  });
-  return found;
-}
-
 /** `name: {{ .Values.name }}` is valid YAML: a mapping whose key is a mapping. */
 const isCollectionKey = (node: Node, isKey: boolean): boolean => isKey && isCollection(node);
-
-/** Pasted from a web page. It looks like indentation or the space after a colon, and is text. */
-const hasHardSpace = (node: Node): boolean =>
-  isScalar(node) && node.type === "PLAIN" && /(^|:)\u00A0/.test(node.source ?? "");
-
-/** Bytes in another encoding are read as U+FFFD. That does no harm in a comment, but would change a name or a password. */
-const isGarbled = (node: Node): boolean => isScalar(node) && String(node.value).includes("\uFFFD");
-
-// What follows a colon in the parser's messages is quoted from the file, and may be a secret.
-const notYaml = (error: unknown): string => `not valid YAML: ${messageOf(error).replace(/: .*/s, "")}`;
 
 function describeMissing(value: Record<string, unknown>): string {
   const field =
@@ -115,32 +84,29 @@ function describeMissing(value: Record<string, unknown>): string {
 }
 
 function readDocument(
-  document: Document.Parsed,
-  { file, text, lineAt }: { file: string; text: string; lineAt: (offset?: number) => number },
+  parsed: YamlDocument,
+  file: string,
   { objects, operations, problems }: Manifests,
 ): void {
-  const refuse = (line: number, message: string): void => void problems.push({ file, line, message, text });
+  const { document, text, lineAt } = parsed;
+  const source = HELM_SOURCE.exec(`${document.commentBefore}\n${text.slice(0, 2_000)}`)?.[1];
+  const refuse = (line: number, message: string): void =>
+    void problems.push({ file, line, source, message, text });
   const skip = (line: number, message: string): void =>
-    void problems.push({ file, line, message, text, needsRendering: true });
+    void problems.push({ file, line, source, message, text, needsRendering: true });
   const [error] = document.errors;
-  const firstLine = lineAt(document.contents?.range[0] ?? document.range[0]);
+  const firstLine = firstLineOf(parsed);
   if (/^[^#\n]*?(^|[\s-])\{[{%]/m.test(text) && (error || findNode(document, isCollectionKey)))
     return skip(error ? lineAt(error.pos[0]) : firstLine, IS_TEMPLATE);
-  if (text.includes("\0")) return refuse(firstLine, "YAML allows no NUL character; save the file as UTF-8");
-  const garbled = text.includes("\uFFFD") && findNode(document, isGarbled);
-  if (garbled)
-    return refuse(lineAt(garbled.range?.[0]), "a character here is not UTF-8; save the file as UTF-8");
-  const spaced = text.includes("\u00A0") && findNode(document, hasHardSpace);
-  if (spaced)
-    return refuse(lineAt(spaced.range?.[0]), "a no-break space (U+00A0) is not a space in YAML; retype it");
-  if (error) return refuse(lineAt(error.pos[0]), notYaml(error));
+  const fault = faultIn(parsed);
+  if (fault) return refuse(fault.line, fault.message);
 
   const mayHoldOurs = OUR_API_VERSION.test(text);
   // kustomize lets its own file leave both out.
   const implied = KUSTOMIZATION_FILE.test(basename(file)) ? KUSTOMIZATION : undefined;
   try {
     const keptAsText = settleScalars(document);
-    for (const [written, base] of objectsIn(document.toJS({ maxAliasCount: 10_000 }))) {
+    for (const [written, base] of objectsIn(document.toJS({ maxAliasCount: MAX_ALIASES }))) {
       const value = withoutNulls(written);
       const at = (path: FieldPath): ReturnType<typeof descend> =>
         descend(document.contents, [...base, ...path]);
@@ -152,6 +118,7 @@ function readDocument(
           object: object as unknown as FileObject["object"],
           written,
           file,
+          source,
           lineOf,
           unquoted: (path) => keptAsText.has(at(path).node),
           ambiguities: () => ambiguitiesIn(at([]).node, keptAsText),
@@ -169,18 +136,14 @@ function readDocument(
   }
 }
 
-export function parseManifests(saved: string, file: string): Manifests {
-  // Files that were joined each bring their byte order mark, and the parser takes a lone CR for text.
-  const content = saved.replace(/^\uFEFF/gm, "").replace(/\r\n?/g, "\n");
-  const result: Manifests = { objects: [], operations: [], problems: [] };
-  const lineCounter = new LineCounter();
-  const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
-  // Without prettyErrors a message never quotes the line, which may hold a secret.
-  const options = { lineCounter, merge: true, prettyErrors: false, logLevel: "silent" } as const;
-  const documents = parseAllDocuments(content, options);
-  documents.forEach((document, index) => {
-    const text = content.slice(document.range[0], documents[index + 1]?.range[0]);
-    readDocument(document, { file, text, lineAt }, result);
-  });
+/** Adds what the text holds to `result`. */
+export function parseManifests(
+  saved: string,
+  file: string,
+  result: Manifests = { objects: [], operations: [], problems: [] },
+): Manifests {
+  const documents = parseYaml(saved);
+  if (!documents) result.problems.push({ file, message: TOO_LARGE });
+  for (const parsed of documents ?? []) readDocument(parsed, file, result);
   return result;
 }

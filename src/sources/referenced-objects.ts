@@ -1,7 +1,8 @@
 // Holds only the Secrets, ConfigMaps and workloads that a definition refers to. A metadata-only watch says
 // when to fetch one again, so the cluster's other Secrets cost no memory.
 import { messageOf, MetricError, misconfigured } from "../../scalers/contract/index.js";
-import { backoffMs, type Cancel, type Clock, sleep } from "../base/clock.js";
+import { type ByteBudget, sizeOfReferenced } from "../base/byte-budget.js";
+import { backoffMs, type Clock, sleep } from "../base/clock.js";
 import { FairQueue } from "../base/fair-queue.js";
 import type { Cluster } from "../kube/cluster.js";
 import type { Discovery } from "../kube/discovery.js";
@@ -10,7 +11,6 @@ import type { ListWatch } from "../kube/list-watch.js";
 import { LAST_APPLIED } from "../resources/annotations.js";
 import { type Kind, pathOf, resourceName } from "../resources/kinds.js";
 import { keyOf, type KubeObject, objectKey, specVersionOf } from "../resources/object.js";
-import type { CredentialBudget } from "./credential-budget.js";
 import { describeReference, type Reference, referenceKey } from "./source.js";
 
 interface Held {
@@ -20,14 +20,10 @@ interface Held {
   /** What `outcome` stands for; a refetch that finds the same changes nothing. */
   version?: string;
   fetched: boolean;
-  failures: number;
-  /** It rests after a fetch, once it is ahead of its pace. */
-  state: "idle" | "fetching" | "resting";
-  /** When its fetches so far would have ended, had each waited for its turn. */
-  pacedUntil: number;
-  /** It may have changed meanwhile. */
-  again: boolean;
-  cancelTimer?: Cancel;
+  isFetching?: boolean;
+  /** Aborted when the object may have changed since its last fetch began. */
+  changed: AbortController;
+  watch?: ListWatch<unknown>;
   /** The objects that the same watch covers. */
   siblings?: Map<string, Set<Held>>;
   revoke(error: MetricError): void;
@@ -48,7 +44,7 @@ function withoutUnused(object: KubeObject & { status?: unknown; binaryData?: unk
 
 export class ReferencedObjects {
   readonly #held = new Map<string, Held>();
-  readonly #watched = new Map<string, Map<string, Set<Held>>>();
+  readonly #watched = new Map<string, Required<Pick<Held, "watch" | "siblings">>>();
   readonly #queue = new FairQueue({ slots: CONCURRENT_FETCHES });
 
   constructor(
@@ -57,7 +53,7 @@ export class ReferencedObjects {
     private readonly clock: Clock,
     private readonly watchesPerNamespace: (kind: Kind) => boolean,
     private readonly onChange: (key: string) => void,
-    private readonly budget: CredentialBudget,
+    private readonly budget: ByteBudget,
   ) {
     cluster.stopped.addEventListener("abort", () =>
       [...this.#held.keys()].forEach((key) => this.forget(key)),
@@ -73,17 +69,13 @@ export class ReferencedObjects {
       namespace: reference.namespace ?? "",
       outcome: Promise.resolve(undefined),
       fetched: false,
-      failures: 0,
-      state: "idle",
-      pacedUntil: -Infinity,
-      again: false,
-      revoke: (error) => {
-        this.#fail(held, error);
-        if (held.state === "idle") this.#refreshIn(held, POLL_MS);
-      },
+      changed: new AbortController(),
+      revoke: (error) => this.#fail(held, error),
     };
     this.#held.set(key, held);
-    return (held.outcome = this.#refresh(held).then(() => held.outcome));
+    const first = this.#refresh(held, 0);
+    void this.#keepFresh(held, first);
+    return (held.outcome = first.then(() => held.outcome));
   }
 
   forget(key: string): void {
@@ -91,7 +83,7 @@ export class ReferencedObjects {
     if (!held) return;
     this.#held.delete(key);
     this.budget.release(held);
-    held.cancelTimer?.();
+    held.changed.abort();
     const name = objectKey(held.reference.namespace, held.reference.name);
     held.siblings?.get(name)?.delete(held);
     if (held.siblings?.get(name)?.size === 0) held.siblings.delete(name);
@@ -101,39 +93,42 @@ export class ReferencedObjects {
     return this.#held.get(referenceKey(held.reference)) === held;
   }
 
-  #refreshIn(held: Held, ms: number): void {
-    held.cancelTimer?.();
-    held.cancelTimer = this.clock.after(ms, () => void this.#refresh(held));
+  async #keepFresh(held: Held, first: Promise<number | undefined>): Promise<void> {
+    const { clock, cluster } = this;
+    // A narrow role may allow `get` on an object, and no watch.
+    const needsPolls = (): boolean => !held.fetched || (!held.watch?.current && cluster.reachable);
+    let [retryMs, failures, pacedUntil] = [await first, 0, -Infinity];
+    while (this.#isHeld(held)) {
+      const now = clock.monotonic();
+      pacedUntil = Math.max(pacedUntil, now) + BETWEEN_FETCHES_MS;
+      const restMs = pacedUntil - now - UNPACED_FETCHES * BETWEEN_FETCHES_MS;
+      if (restMs > 0) await sleep(clock, restMs, cluster.stopped);
+      const { signal } = held.changed;
+      do await sleep(clock, retryMs ?? POLL_MS, signal);
+      while (!signal.aborted && retryMs === undefined && !needsPolls());
+      failures = retryMs === undefined ? 0 : failures + 1;
+      if (this.#isHeld(held)) retryMs = await this.#refresh(held, failures);
+    }
   }
 
-  async #refresh(held: Held): Promise<void> {
-    held.again = held.state !== "idle";
-    if (held.again) return;
-    held.state = "fetching";
-    held.cancelTimer?.();
-    let retryMs: number | undefined;
+  /** After a failure, resolves to the time until the next attempt. */
+  async #refresh(held: Held, failures: number): Promise<number | undefined> {
+    held.changed = new AbortController();
+    held.isFetching = true;
     try {
       const object = await this.#queue.run(held.namespace, () => this.#get(held));
-      if (this.#isHeld(held)) this.budget.hold(held, object);
+      if (this.#isHeld(held)) this.budget.keep(held, sizeOfReferenced(object));
       held.fetched = true;
-      held.failures = 0;
       this.#settle(held, object ? specVersionOf(object) : "absent", Promise.resolve(object));
+      return undefined;
     } catch (error) {
       const hasNoRoom = error instanceof MetricError && error.code === "RESOURCE_EXHAUSTED";
-      retryMs = hasNoRoom ? POLL_MS : backoffMs(++held.failures, 500, 8_000);
       // Through an outage the last copy stays good.
       if (!held.fetched || hasNoRoom || hasStatus(error, 403)) this.#fail(held, error);
+      return hasNoRoom ? POLL_MS : backoffMs(failures + 1, 500, 8_000);
+    } finally {
+      held.isFetching = false;
     }
-    if (!this.#isHeld(held)) return;
-    held.state = "resting";
-    const now = this.clock.monotonic();
-    held.pacedUntil = Math.max(held.pacedUntil, now) + BETWEEN_FETCHES_MS;
-    const restMs = Math.max(held.pacedUntil - now - UNPACED_FETCHES * BETWEEN_FETCHES_MS, 0);
-    held.cancelTimer = this.clock.after(restMs, () => {
-      held.state = "idle";
-      if (held.again) void this.#refresh(held);
-      else if (retryMs !== undefined || !held.fetched) this.#refreshIn(held, (retryMs ?? POLL_MS) - restMs);
-    });
   }
 
   #fail(held: Held, error: unknown): void {
@@ -166,37 +161,27 @@ export class ReferencedObjects {
   #watch(kind: Kind, held: Held): void {
     const namespace = this.watchesPerNamespace(kind) ? held.reference.namespace : undefined;
     const watchKey = objectKey(namespace, resourceName(kind));
-    const siblings = this.#watched.get(watchKey) ?? new Map<string, Set<Held>>();
+    const { watch, siblings } = this.#watched.get(watchKey) ?? this.#startWatch(kind, namespace);
+    this.#watched.set(watchKey, { watch, siblings });
     const name = objectKey(held.reference.namespace, held.reference.name);
     held.siblings = siblings.set(name, (siblings.get(name) ?? new Set<Held>()).add(held));
-    if (this.#watched.has(watchKey)) return;
+    held.watch = watch;
+  }
 
-    this.#watched.set(watchKey, siblings);
-    const refreshAll = (): void =>
-      siblings.forEach((group) => group.forEach((each) => void this.#refresh(each)));
+  #startWatch(kind: Kind, namespace: string | undefined): Required<Pick<Held, "watch" | "siblings">> {
+    const siblings = new Map<string, Set<Held>>();
     const watch = this.cluster.watch(
       { kind, namespace, changesOnly: true },
       {
         project: (object) => object,
         // Anything may have changed while no watch was open.
-        onList: refreshAll,
+        onList: () => siblings.forEach((group) => group.forEach(({ changed }) => changed.abort())),
         onEvent: (object, deleted) => {
-          for (const each of siblings.get(keyOf(object)) ?? []) {
-            if (deleted || each.state === "fetching" || each.version !== specVersionOf(object))
-              void this.#refresh(each);
-          }
+          for (const { isFetching, version, changed } of siblings.get(keyOf(object)) ?? [])
+            if (deleted || isFetching || version !== specVersionOf(object)) changed.abort();
         },
       },
     );
-    void this.#pollWhileUnwatched(watch, refreshAll);
-  }
-
-  /** A narrow role may allow `get` on an object, and no watch. */
-  async #pollWhileUnwatched(watch: ListWatch<unknown>, refreshAll: () => void): Promise<void> {
-    const { stopped } = this.cluster;
-    while (!stopped.aborted) {
-      await sleep(this.clock, POLL_MS, stopped);
-      if (!watch.current && this.cluster.reachable) refreshAll();
-    }
+    return { watch, siblings };
   }
 }

@@ -1,5 +1,6 @@
 import type { ListRequest, MetricError } from "../../scalers/contract/index.js";
 import type { Grant } from "../../scalers/kit/token-cache.js";
+import type { ByteBudget } from "../base/byte-budget.js";
 import type { Store } from "../kube/store.js";
 import type { ScaleTargetRef } from "../resources/hpa.js";
 import type { Kind } from "../resources/kinds.js";
@@ -31,6 +32,8 @@ export interface LiveCluster {
   list(namespace: string, request: ListRequest, signal: AbortSignal): AsyncIterable<unknown>;
   replicas(namespace: string, target: ScaleTargetRef): Promise<number>;
   readyPods(namespace: string, target: ScaleTargetRef): Promise<number>;
+  /** The label selector of the workload's pods, if it exists and has one. */
+  podSelector(namespace: string, target: ScaleTargetRef): Promise<string | undefined>;
   /** Mints a new one. */
   serviceAccountToken(namespace: string, name: string): Promise<Grant<string>>;
   /** The target that an HPA holds for one of its external metrics. */
@@ -48,4 +51,6 @@ export interface ObjectSource {
   forget(key: string): void;
   onReferenceChange(listener: (key: string) => void): void;
   live?: LiveCluster;
+  /** What its objects count against, if anything. Answers and credentials then share it. */
+  budget?: ByteBudget;
 }

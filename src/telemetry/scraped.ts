@@ -24,3 +24,11 @@ export function registerScraped(registry: Registry, metric: ScrapedMetric): void
     Promise.resolve({ name, help, type, aggregator: "sum", values: points() });
   scrapedMetrics.set(Object.assign(new Gauge({ name, help, registers: [registry] }), { get }), metric);
 }
+
+/** A gauge that is 1 or 0. */
+export const registerFlag = (registry: Registry, name: string, help: string, isSet: () => boolean): void =>
+  registerScraped(registry, { name, help, points: () => [{ labels: {}, value: Number(isSet()) }] });
+
+/** One point for each value of the label. */
+export const pointsBy = (label: string, values: Iterable<[string, number]>): Point[] =>
+  Array.from(values, ([key, value]) => ({ labels: { [label]: key }, value }));

@@ -15,6 +15,9 @@ export interface Certificate {
 
 export interface Authority extends Certificate, KeyPair {}
 
+/** Puts a pair into service, or throws and leaves the previous one. */
+export type Serve = (pair: KeyPair, issuerExpiry?: number) => void;
+
 const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 /** The first certificate in the text. */

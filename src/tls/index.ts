@@ -1,24 +1,21 @@
 import { Gauge } from "prom-client";
-import type { Cluster } from "../kube/cluster.js";
 import { sleep } from "../base/clock.js";
-import type { Telemetry } from "../telemetry/telemetry.js";
 import { type KeyPair, readCertificate } from "./certificate.js";
 import { GeneratedCertificates } from "./generated.js";
-import { MountedCertificate } from "./mounted.js";
-import type { CertificateSource } from "./source.js";
+import { reloader } from "./mounted.js";
+import type { Installation } from "./shared-object.js";
 import { WebhookConfiguration } from "./webhook-configuration.js";
+import { UsageError } from "../base/usage-error.js";
 
-export type { KeyPair } from "./certificate.js";
-
-export interface CertificateOptions {
-  cluster: Cluster;
-  telemetry: Telemetry;
-  namespace: string;
+export interface CertificateFlags {
   serviceName: string;
-  certFile?: string;
-  keyFile?: string;
-  /** Whether to keep the ValidatingWebhookConfiguration that is named like the Service. */
-  webhook?: boolean;
+  tlsCertFile?: string;
+  tlsPrivateKeyFile?: string;
+  /** Leaves the ValidatingWebhookConfiguration that is named like the Service alone. */
+  noWebhook?: boolean;
+}
+
+interface CertificateOptions extends CertificateFlags, Installation {
   /** Puts the pair into service, or throws. */
   onCertificate: (pair: KeyPair) => void;
 }
@@ -36,13 +33,13 @@ const CHECK_EVERY_MS = 1_000;
 
 /** Keeps a valid certificate in service until the cluster connection is closed. */
 export function startCertificates(options: CertificateOptions): CertificateStatus {
-  const { cluster, telemetry, certFile, keyFile } = options;
+  const { cluster, telemetry, tlsCertFile: certFile, tlsPrivateKeyFile: keyFile } = options;
   if (!certFile !== !keyFile)
-    throw new Error("give both --tls-cert-file and --tls-private-key-file, or neither");
+    throw new UsageError("give both --tls-cert-file and --tls-private-key-file, or neither");
 
   let pause = new AbortController();
   const wake = (): void => pause.abort();
-  const webhook = options.webhook ? new WebhookConfiguration(options, wake) : undefined;
+  const webhook = options.noWebhook ? undefined : new WebhookConfiguration(options, wake);
   const status = {
     ready: false,
     problem: "no certificate yet" as string | undefined,
@@ -64,19 +61,17 @@ export function startCertificates(options: CertificateOptions): CertificateStatu
   };
 
   cluster.stopped.addEventListener("abort", wake);
-  const source: CertificateSource =
-    certFile && keyFile
-      ? new MountedCertificate(certFile, keyFile, serve)
-      : new GeneratedCertificates(options, serve, wake);
+  const reload = certFile && keyFile ? reloader(certFile, keyFile, serve) : undefined;
+  const generated = reload ? undefined : new GeneratedCertificates(options, serve, wake);
 
   async function run(): Promise<void> {
     while (!cluster.stopped.aborted) {
       pause = new AbortController();
-      const problem = await source.refresh();
+      const problem = await (reload?.() ?? generated?.refresh());
       if (problem && !cluster.stopped.aborted) telemetry.log.warn({}, problem);
       status.problem = problem ?? (status.ready ? undefined : "waiting for the CA Secret and the APIService");
       // The webhook fails open, so trouble with it is no reason to be unready.
-      const trouble = await webhook?.refresh(source.generated);
+      const trouble = await webhook?.refresh(generated?.observed);
       if (trouble && !cluster.stopped.aborted) telemetry.log.warn({}, trouble);
       await sleep(telemetry.clock, CHECK_EVERY_MS, pause.signal);
     }

@@ -1,30 +1,18 @@
 import { readFile } from "node:fs/promises";
 import { messageOf } from "../../scalers/contract/index.js";
-import type { KeyPair } from "./certificate.js";
-import type { CertificateSource, Serve } from "./source.js";
+import type { KeyPair, Serve } from "./certificate.js";
 
-/** Reads the files each time: the kubelet swaps a symlink above them, which a watch on a file would miss. */
-export class MountedCertificate implements CertificateSource {
-  #served: KeyPair | undefined;
-
-  constructor(
-    private readonly certFile: string,
-    private readonly keyFile: string,
-    private readonly serve: Serve,
-  ) {}
-
-  async refresh(): Promise<string | undefined> {
+/** Reads the files at each call: the kubelet swaps a symlink above them, which a watch on a file would miss. */
+export function reloader(certFile: string, keyFile: string, serve: Serve): () => Promise<string | undefined> {
+  let served: KeyPair | undefined;
+  return async () => {
     try {
-      const [cert, key] = await Promise.all([
-        readFile(this.certFile, "utf8"),
-        readFile(this.keyFile, "utf8"),
-      ]);
-      if (cert === this.#served?.cert && key === this.#served.key) return undefined;
-      this.serve({ cert, key });
-      this.#served = { cert, key };
+      const [cert, key] = await Promise.all([readFile(certFile, "utf8"), readFile(keyFile, "utf8")]);
+      if (cert !== served?.cert || key !== served.key) serve({ cert, key });
+      served = { cert, key };
       return undefined;
     } catch (error) {
-      return `cannot use ${this.certFile} and ${this.keyFile} as a PEM certificate and its key: ${messageOf(error)}`;
+      return `cannot use ${certFile} and ${keyFile} as a PEM certificate and its key: ${messageOf(error)}`;
     }
-  }
+  };
 }

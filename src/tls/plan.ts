@@ -15,7 +15,7 @@ export interface Observed {
   /** This replica's certificate. */
   serving?: { certificate: Certificate; issuer: Certificate };
   /** Absent unless the APIService points at this Service. */
-  bundle?: { certificates: readonly Certificate[]; unchangedForMs: number };
+  bundle?: { content: readonly Certificate[]; unchangedForMs: number };
 }
 
 const includes = (certificates: readonly Certificate[], { cert }: Certificate): boolean =>
@@ -30,8 +30,8 @@ export function planBundle({ now, authority, serving, bundle }: Observed): Certi
   if (!bundle) return undefined;
   const needed =
     serving && serving.issuer.cert !== authority.cert ? [authority, serving.issuer] : [authority];
-  const former = bundle.certificates.filter((certificate) => !includes(needed, certificate));
-  if (needed.every((certificate) => includes(bundle.certificates, certificate))) {
+  const former = bundle.content.filter((certificate) => !includes(needed, certificate));
+  if (needed.every((certificate) => includes(bundle.content, certificate))) {
     // Counted from the last change, because a "former" CA may be one so new that this replica has not seen it.
     return former.length > 0 && bundle.unchangedForMs >= OVERLAP_MS ? needed : undefined;
   }
@@ -43,7 +43,7 @@ export function planServing({ now, authority, serving, bundle }: Observed): "ado
   const usable =
     authority.notBefore <= now &&
     now < authority.notAfter &&
-    (!bundle || includes(bundle.certificates, authority));
+    (!bundle || includes(bundle.content, authority));
   if (!serving) return usable ? "adopt" : "keep";
   const settled = !bundle || bundle.unchangedForMs >= SETTLE_MS || serving.issuer.notAfter <= now;
   if (serving.issuer.cert !== authority.cert && usable && settled) return "adopt";

@@ -2,8 +2,8 @@
 // CA certificate and `tls.key` its key, both in PEM. Former CAs live only in the caBundle. Releases run side by
 // side during an upgrade, so this layout must stay readable, and other keys in the Secret are left alone.
 import { messageOf } from "../../scalers/contract/index.js";
-import type { KubeObject } from "../resources/object.js";
-import { type Authority, type Certificate, type KeyPair, readAuthority } from "./certificate.js";
+import type { Condition, KubeObject } from "../resources/object.js";
+import { type Authority, type Certificate, type KeyPair, readAuthority, readBundle } from "./certificate.js";
 
 export interface Secret extends KubeObject {
   data?: Record<string, string>;
@@ -11,6 +11,7 @@ export interface Secret extends KubeObject {
 
 export interface ApiService extends KubeObject {
   spec: { service?: { namespace: string; name: string } | null; caBundle?: string };
+  status?: { conditions?: Condition[] };
 }
 
 export interface StoredAuthority {
@@ -20,7 +21,7 @@ export interface StoredAuthority {
 }
 
 const encode = (text: string): string => Buffer.from(text).toString("base64");
-export const decode = (base64 = ""): string => Buffer.from(base64, "base64").toString();
+const decode = (base64 = ""): string => Buffer.from(base64, "base64").toString();
 
 export function authorityIn(secret: Secret | undefined): StoredAuthority {
   const pair = { cert: decode(secret?.data?.["tls.crt"]), key: decode(secret?.data?.["tls.key"]) };
@@ -37,23 +38,7 @@ export const secretData = ({ cert, key }: KeyPair): Record<string, string> => ({
   "tls.key": encode(key),
 });
 
-/** `undefined` unless the APIService points at the given Service. */
-export function bundleOf(
-  apiService: ApiService | undefined,
-  namespace: string,
-  name: string,
-): string | undefined {
-  const service = apiService?.spec.service;
-  return service?.namespace === namespace && service.name === name
-    ? decode(apiService?.spec.caBundle)
-    : undefined;
-}
+export const decodeBundle = (caBundle: string | undefined): Certificate[] => readBundle(decode(caBundle));
 
 export const encodeBundle = (certificates: readonly Certificate[]): string =>
   encode(certificates.map(({ cert }) => cert).join(""));
-
-export const bundleSpec = (certificates: readonly Certificate[]): object => ({
-  caBundle: encodeBundle(certificates),
-  // The API server refuses a caBundle beside it, and the provider that came before may have set it.
-  insecureSkipTLSVerify: null,
-});

@@ -2,21 +2,12 @@
 // generated CA, and a random path. Only kube-apiserver and administrators can read that path, so a caller that
 // has it may be told about a namespace's objects.
 import { randomBytes } from "node:crypto";
-import type { Cluster } from "../kube/cluster.js";
-import type { Kind } from "../resources/kinds.js";
+import { WEBHOOK_CONFIGURATION } from "../resources/kinds.js";
 import type { KubeObject } from "../resources/object.js";
-import type { Telemetry } from "../telemetry/telemetry.js";
-import { type Certificate, readBundle } from "./certificate.js";
+import type { Certificate } from "./certificate.js";
 import { type Observed, planBundle } from "./plan.js";
-import { SharedObject } from "./shared-object.js";
-import { decode, encodeBundle } from "./stored.js";
-
-const KIND: Kind = {
-  apiVersion: "admissionregistration.k8s.io/v1",
-  kind: "ValidatingWebhookConfiguration",
-  plural: "validatingwebhookconfigurations",
-  namespaced: false,
-};
+import { type Installation, isOwnService, SharedObject } from "./shared-object.js";
+import { decodeBundle, encodeBundle } from "./stored.js";
 
 export const WEBHOOK_PATH_PREFIX = "/validate/";
 const RANDOM_PATH = /^\/validate\/[0-9a-f]{32}$/;
@@ -25,56 +16,44 @@ interface Webhook {
   clientConfig: { caBundle?: string; service?: { namespace: string; name: string; path?: string } };
 }
 
-interface Options {
-  cluster: Cluster;
-  telemetry: Telemetry;
-  namespace: string;
-  serviceName: string;
-}
+type Configuration = KubeObject & { webhooks?: Webhook[] };
 
 export class WebhookConfiguration {
-  readonly #object: SharedObject<KubeObject & { webhooks?: Webhook[] }>;
-  #webhooks: Webhook[] = [];
-  #bundle = { text: "", certificates: [] as Certificate[], since: 0 };
+  readonly #object: SharedObject<Configuration, Certificate[]>;
 
   constructor(
-    private readonly options: Options,
+    private readonly options: Installation,
     onChange: () => void,
   ) {
-    const { cluster, telemetry, serviceName: name } = options;
-    this.#object = new SharedObject(cluster, telemetry.clock, { kind: KIND, name }, (object) => {
-      this.#webhooks = object?.webhooks ?? [];
-      const text = decode(this.#own[0]?.clientConfig.caBundle);
-      if (text !== this.#bundle.text)
-        this.#bundle = { text, certificates: readBundle(text), since: telemetry.clock.monotonic() };
-      onChange();
-    });
+    const target = { kind: WEBHOOK_CONFIGURATION, name: options.serviceName };
+    const bundleOf = (seen: Configuration): Certificate[] =>
+      decodeBundle(this.#own(seen)[0]?.clientConfig.caBundle);
+    this.#object = new SharedObject(options, target, bundleOf, onChange);
   }
 
-  /** The webhooks that point at this Service. Another installation's are left alone. */
-  get #own(): Webhook[] {
-    const { namespace, serviceName } = this.options;
-    return this.#webhooks.filter(
-      ({ clientConfig: { service } }) => service?.namespace === namespace && service.name === serviceName,
+  #own(configuration = this.#object.latest): Webhook[] {
+    return (
+      configuration?.webhooks?.filter(({ clientConfig }) =>
+        isOwnService(this.options, clientConfig.service),
+      ) ?? []
     );
   }
 
   get paths(): string[] {
-    return this.#own.flatMap(({ clientConfig }) => clientConfig.service?.path?.match(RANDOM_PATH)?.[0] ?? []);
+    return this.#own().flatMap(
+      ({ clientConfig }) => clientConfig.service?.path?.match(RANDOM_PATH)?.[0] ?? [],
+    );
   }
 
   /** Resolves with what is wrong, if anything. Without `generated`, the caBundle is someone else's to keep. */
   async refresh(generated: Omit<Observed, "bundle"> | undefined): Promise<string | undefined> {
-    const { clock, log } = this.options.telemetry;
-    const own = this.#own;
+    const own = this.#own();
     if (own.length === 0) return undefined;
-    const { certificates, since } = this.#bundle;
-    const bundle = { certificates, unchangedForMs: clock.monotonic() - since };
-    const planned = generated && planBundle({ ...generated, bundle });
+    const planned = generated && planBundle({ ...generated, bundle: this.#object.seen });
     if (!planned && this.paths.length === own.length) return undefined;
 
     const path = this.paths[0] ?? WEBHOOK_PATH_PREFIX + randomBytes(16).toString("hex");
-    const webhooks = this.#webhooks.map((webhook) => {
+    const webhooks = this.#object.latest?.webhooks?.map((webhook) => {
       if (!own.includes(webhook)) return webhook;
       const { service, caBundle } = webhook.clientConfig;
       const clientConfig = {
@@ -83,7 +62,7 @@ export class WebhookConfiguration {
       };
       return { ...webhook, clientConfig };
     });
-    if (await this.#object.write(() => ({ webhooks }))) log.info({}, "updated the webhook's configuration");
+    await this.#object.write(() => ({ webhooks }), "updated the webhook's configuration");
     return this.#object.failure;
   }
 }

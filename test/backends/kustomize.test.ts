@@ -103,7 +103,7 @@ describe.concurrent("check -k", () => {
     const { code, stdout } = await run(files, ["-k", "dev", "-k", "prod"]);
     expect(code).toBe(1);
     expect(stdout).toMatch(
-      /^dev \(rendered\):\d+: ScaledObject app: supported\nprod \(rendered\):\d+: ScaledObject app: invalid\n/,
+      /^dev \(rendered\):\d+: ScaledObject app: supported \(from dev\/kustomization.yaml\)\nprod \(rendered\):\d+: ScaledObject app: invalid \(from prod\/kustomization.yaml\)\n/,
     );
   });
 

@@ -76,6 +76,12 @@ test("sslmode=require encrypts against a private CA, and verify-full says what i
   expect(await failureOf(read("user=either sslmode=verify-full"))).toMatch(/^FAILED_PRECONDITION .*check ca/);
 });
 
+test("a CA rules out clear text, where libpq would fall back to it", async () => {
+  const auth = { ca: authorities.right.cert };
+  expect(await read("user=either sslmode=allow", auth)).toBe(1);
+  expect(await failureOf(read("user=plain_only", auth))).toMatch(/pg_hba/);
+});
+
 test.each(["user=tls_only", "user=plain_only"])("a wrong password is the error for %s", async (user) => {
   expect(await failureOf(read(`${user} password=wr0ng`))).toMatch(/28P01/);
 });
@@ -137,8 +143,11 @@ describe("short-lived logins", () => {
     podEnvironment(entra.env);
     const trigger = await open(asPod("azure-workload"));
 
+    // The first token is refused, and so dropped. The second is kept, so that the issuer is not asked on every read.
+    await failureOf(trigger.read());
     const failure = await failureOf(trigger.read());
-    const [[token, { scope }]] = entra.issued;
+    expect(entra.issued.size).toBe(2);
+    const [, [token, { scope }]] = entra.issued;
     expect(failure).toMatch(/28P01/);
     expect(scope).toContain("https://ossrdbms-aad.database.windows.net/.default");
     await accept(token);

@@ -15,7 +15,11 @@ let postgres;
 
 beforeAll(async () => {
   postgres = await startPostgres({
-    hba: ["host all kerberos 127.0.0.1/32 gss", "host all old 127.0.0.1/32 md5"],
+    hba: [
+      "host all kerberos 127.0.0.1/32 gss",
+      "host all old 127.0.0.1/32 md5",
+      "host replication all 127.0.0.1/32 scram-sha-256",
+    ],
   });
   await postgres.sql(`
     CREATE TABLE jobs (id serial, queue text);
@@ -36,7 +40,12 @@ const noneLeft = () => until("every connection has closed", async () => (await p
 /** Another trigger's read on the client of `shared`, as the host does for equal endpoints. */
 function readOn(shared, text) {
   const query = { ...shared.prepared.query, text };
-  return postgresql.read(shared.client, query, { signal: AbortSignal.timeout(20_000), timeoutMs: 20_000 });
+  return postgresql.read(shared.client, query, {
+    signal: AbortSignal.timeout(20_000),
+    timeoutMs: 20_000,
+    now: Date.now,
+    remember: (_name, create) => create(),
+  });
 }
 
 describe("values", () => {
@@ -65,7 +74,7 @@ describe("values", () => {
     ["-- nothing", /no column/],
     ["COPY jobs TO STDOUT", /no column/],
     ["SELECT * FROM jbos", /^FAILED_PRECONDITION .*"jbos" does not exist \(SQLSTATE 42P01\)/],
-    ["SELECT repeat('7', 20000000)", /^RESOURCE_EXHAUSTED .*8 MiB/],
+    ["SELECT repeat('7', 20000000)", /^RESOURCE_EXHAUSTED .*1 MiB/],
   ])("%s is an error", async (query, message) => expect(await failureOf(valueOf(query))).toMatch(message));
 
   test("an ExternalMetric gets a series for each row", async () => {
@@ -284,12 +293,12 @@ describe("connections", () => {
     return { relay, trigger: await open(query, { connection: through(server.address().port) }) };
   }
 
-  test("a read is one round trip", async () => {
+  test("a read is one round trip, and a primary is asked once a minute whether it still is one", async () => {
     const { relay, trigger } = await throughRelay("SELECT 1");
-    await trigger.read();
+    await trigger.read({ now: () => 0 });
     relay.flights = 0;
-    for (let read = 0; read < 10; read++) await trigger.read();
-    expect(relay.flights).toBe(10);
+    for (let read = 1; read <= 12; read++) await trigger.read({ now: () => read * 5_000 });
+    expect(relay.flights).toBe(13);
   });
 
   test("an idle one that a gateway has forgotten fails no read", async () => {
@@ -365,4 +374,109 @@ test("listeners share one connection, hear their own channel, learn of its loss,
   await until("it listens again", () => again.changes === 1);
   again.stop();
   await noneLeft();
+});
+
+describe("a standby", () => {
+  let standby, link;
+  let minutes = 0;
+  // By this clock the last commit is always old, and every verdict has expired.
+  const later = { now: () => Date.now() + 60_000 * ++minutes };
+  const openAs = (user, query = "SELECT count(*) FROM copied") =>
+    open(query, { connection: `postgres://${user}:pw@127.0.0.1:${standby.port}/postgres` });
+  const add = () => postgres.sql("INSERT INTO copied VALUES (1)");
+  const count = async (server) => (await server.sql("SELECT count(*)::int FROM copied"))[0].count;
+  const caughtUp = () =>
+    until("it has caught up", async () => (await count(standby)) === (await count(postgres)));
+  const reads = (trigger, expected) =>
+    expect.poll(() => trigger.read(later), { timeout: 20_000 }).toEqual(expected);
+
+  beforeAll(async () => {
+    await postgres.sql(`CREATE TABLE copied (n int);
+      CREATE USER plain PASSWORD 'pw'; CREATE USER monitor PASSWORD 'pw' IN ROLE pg_monitor;
+      GRANT SELECT ON copied TO plain, monitor`);
+    link = await startRelay(() => postgres.port);
+    const standbyOf = postgres.url.replace(`:${postgres.port}/`, `:${link.port}/`);
+    standby = await startPostgres({ standbyOf, settings: { wal_retrieve_retry_interval: "100ms" } });
+    return () => standby.stop().then(link.refuse);
+  });
+
+  test.each(["plain", "monitor"])(
+    "gives %s a lower bound only while it is cut off or behind",
+    async (user) => {
+      const trigger = await openAs(user);
+      await add();
+      await caughtUp();
+      const value = await count(postgres);
+      await reads(trigger, { samples: [{ value }] });
+
+      link.refuse();
+      await add();
+      await reads(trigger, {
+        samples: [{ value }],
+        lowerBound: "the standby is not connected to its primary",
+      });
+      const busyPods = await openAs(user, "SELECT 'a' AS pod, 1 AS value WHERE false");
+      await expect
+        .poll(() => failureOf(busyPods.read(later)))
+        .toMatch(/^UNAVAILABLE .*no row, and the standby is not/);
+      await link.recover();
+      await reads(trigger, { samples: [{ value: value + 1 }] });
+
+      await standby.sql("SELECT pg_wal_replay_pause()");
+      const isPaused = async () =>
+        (await standby.sql("SELECT pg_get_wal_replay_pause_state() = 'paused' AS is"))[0].is;
+      await until("it has paused", isPaused);
+      await add();
+      const behind = {
+        samples: [{ value: value + 1 }],
+        lowerBound: expect.stringMatching(/WAL left to replay/),
+      };
+      await reads(trigger, behind);
+      // So it is on a first read, as after a restart. But a lag of seconds is usual.
+      expect(await (await openAs(user)).read(later)).toEqual(behind);
+      const [{ at }] = await standby.sql("SELECT pg_last_xact_replay_timestamp() AS at");
+      expect(await (await openAs(user)).read({ now: () => +at + 29_000 })).toEqual({
+        samples: behind.samples,
+      });
+      await standby.sql("SELECT pg_wal_replay_resume()");
+      await reads(trigger, { samples: [{ value: value + 2 }] });
+    },
+  );
+
+  test.each([
+    [
+      "refuses to tell",
+      "REVOKE SELECT ON pg_stat_wal_receiver FROM PUBLIC",
+      "GRANT SELECT ON pg_stat_wal_receiver TO PUBLIC",
+    ],
+    [
+      "looks like Aurora",
+      "CREATE FUNCTION aurora_version() RETURNS int RETURN 1",
+      "DROP FUNCTION aurora_version",
+    ],
+  ])("that %s is read as it is", async (_name, change, undo) => {
+    await postgres.sql(change);
+    onTestFinished(() => link.recover().then(() => postgres.sql(undo)));
+    await add();
+    await caughtUp();
+    link.refuse();
+    await until(
+      "it is cut off",
+      async () => (await standby.sql("SELECT FROM pg_stat_wal_receiver")).length === 0,
+    );
+    expect(await (await openAs("plain", "SELECT 7")).read(later)).toEqual({ samples: [{ value: 7 }] });
+  });
+});
+
+test("a count that runs out of time gives a lower bound from then on, until it is quick again", async () => {
+  // Past its first rows it waits for an hour.
+  await postgres.sql(`CREATE TABLE backlog AS SELECT generate_series(1, 600) AS id;
+    CREATE VIEW slow AS SELECT id FROM backlog WHERE CASE WHEN id <= 500 THEN true ELSE pg_sleep(3600) IS NULL END`);
+  const { read } = await open("select COUNT(*) as waiting\r\nfrom slow -- all\n;", { timeout: "3s" });
+  await expect(read()).rejects.toThrow();
+  await expect
+    .poll(read, { timeout: 20_000 })
+    .toEqual({ samples: [{ value: 100 }], lowerBound: expect.stringMatching(/runs out of time/) });
+  await postgres.sql("DELETE FROM backlog WHERE id > 123");
+  expect(await read({ timeoutMs: 20_000 })).toEqual({ samples: [{ value: 123 }] });
 });

@@ -1,12 +1,23 @@
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { prometheus } from "../../scalers/prometheus.js";
+import { startExporters } from "../lab/exporters.js";
 import { startPrometheus } from "../lab/prometheus.js";
 import { failureOf, opened } from "../lab/trigger-reads.js";
+import { until } from "../lab/wait.js";
 
-let server;
+let server, exporters;
 
 beforeAll(async () => {
-  server = await startPrometheus({ routePrefix: "/monitoring" });
+  exporters = await startExporters({
+    drops: { text: "dropped 1" },
+    dies: { text: 'orphaned{queue="post"} 1\nshared{part="a"} 1' },
+    stays: { text: 'shared{part="b"} 1' },
+    leaves: { text: "departed 1" },
+    old: { text: "inherited 1", labels: { namespace: "shop", pod: "web-5d9c7b6f4d-x2k7p" } },
+    new: { text: "", labels: { namespace: "shop", pod: "web-7f8b9c5d6-q4w9z" } },
+    other: { text: "abandoned 1", labels: { namespace: "shop", pod: "api-7f8b9c5d6-b2c4d" } },
+  });
+  server = await startPrometheus({ routePrefix: "/monitoring", scrapeConfigs: [exporters.scrapeConfig] });
   await Promise.all([
     server.set("backlog", 4, { queue: "mail" }),
     server.set("backlog", 900, { queue: "video" }),
@@ -60,12 +71,73 @@ test.each(["absent_metric", "vector(NaN)", "vector(1) / 0", "-Inf", "scalar(back
   "%s follows ignoreNullValues",
   async (query) => {
     const zero = { samples: [{ value: 0 }], noData: true };
-    expect(await read(query)).toMatchObject(zero);
+    expect(await read(query, { ignoreNullValues: "true" })).toMatchObject(zero);
     expect(await read(query, { series: "many", ignoreNullValues: "true" })).toMatchObject(zero);
     expect(await failureOf(read(query, { ignoreNullValues: "false" }))).toMatch(/ignoreNullValues/);
     expect(await failureOf(read(query, { series: "many" }))).toMatch(/ignoreNullValues/);
   },
 );
+
+describe("with ignoreNullValues unset", () => {
+  const untilValue = (query, value) =>
+    until(
+      `${query} is ${value}`,
+      async () => {
+        const { data } = await (
+          await fetch(`${server.url}/api/v1/query?query=${encodeURIComponent(query)}`)
+        ).json();
+        return Number(data.result[0]?.value[1] ?? 0) === value;
+      },
+      { timeout: 60_000 },
+    );
+
+  beforeAll(async () => {
+    const all = 'count({job="exporters", __name__!~"up|scrape_.*"})';
+    await untilValue(all, 7);
+    exporters.serve("drops", "");
+    exporters.serve("stays", "");
+    exporters.serve("dies", undefined);
+    exporters.remove("leaves", "old", "other");
+    await untilValue('count(up{job="exporters"})', 4);
+    await untilValue('sum(up{job="exporters"})', 3);
+    await untilValue(all, 0);
+  }, 120_000);
+
+  test.each([
+    ["a target that is up dropped the series", "sum(dropped)"],
+    ["its pod was replaced by one without the series", "sum(inherited)"],
+    ["a filter leaves nothing", "sum(backlog) < 0"],
+    ["a filter on a rate leaves nothing", "sum(rate(backlog[1m])) > 0"],
+    ["the labels never occurred", 'backlog{queue="audio"}'],
+    ["they never occurred, and another target of the metric is down", 'shared{part="c"}'],
+    ["it is 0 / 0", "(retries - 1) / (retries - 1)"],
+    ["only a series that would be taken away is unknown", "retries < 0 unless on () never"],
+    ["absent() finds its series", "absent(backlog)"],
+    ["a string and a comment hold brackets", 'backlog{queue=")"} # ('],
+  ])("it is 0 when %s", async (_, query) => {
+    const { samples, noData, doubt } = await read(query);
+    expect([samples[0].value, noData, doubt]).toEqual([0, true, undefined]);
+  });
+
+  test.each([
+    ["sum(orphaned)", /a target that produced orphaned is down/],
+    ["sum(orphaned) > 0", /is down/],
+    ["scalar(orphaned)", /is down/],
+    ['orphaned{queue="audio"}', /is down/],
+    ["sum(backlog) / sum(orphaned)", /orphaned is down/],
+    ["sum(shared)", /is down/],
+    ["sum(departed)", /the targets that produced departed are gone/],
+    ["sum(abandoned)", /are gone/],
+    ["sum(rate(bakclog[1m] offset 1s))", /no record of bakclog; check its spelling/],
+    ['backlog{job="lba"}', /no record of backlog\{job="lba"\}/],
+    ["rate(backlog[10ms])", /too few samples/],
+  ])("%s is in doubt", async (query, why) => expect((await read(query)).doubt).toMatch(why));
+
+  test("a filler is taken at its word, and an infinity is no 0", async () => {
+    expect(await read("sum(orphaned) or vector(0)")).toEqual({ samples: [{ value: 0, labels: {} }] });
+    expect(await failureOf(read("sum(backlog) / 0"))).toMatch(/infinity/);
+  });
+});
 
 test("one infinite series among others is not left out of a sum", async () => {
   expect(await failureOf(read("1 / (backlog - 4)", { series: "many" }))).toMatch(/infinity/);
@@ -75,7 +147,7 @@ test.each([
   ["backlog[1m]", /returns a range/],
   ["absent_metric[1m]", /returns a range/],
   ['"12"', /returns a string/],
-  ["sum(backlog", /400 Bad Request; bad_data: .* at line 1, column 12$/],
+  ["sum(backlog) +", /400 Bad Request; bad_data: .* at line 1, column 15$/],
   ["backlog + on (job) backlog", /422 .*execution: /],
 ])("%s is an error even when null values are ignored", async (query, message) => {
   const failure = await failureOf(read(query));

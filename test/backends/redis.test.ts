@@ -76,6 +76,15 @@ test("verifies the server and presents a client certificate", async () => {
   await expect(read({ address, enableTLS: "true" }, { cert, key })).rejects.toThrow(/CERT|VERIFY/);
 });
 
+test("TLS on one side only is named, with its parameter", async () => {
+  await expect(readValue(redis, trigger({ enableTLS: "true" }), { timeoutMs: 3_000 })).rejects.toThrow(
+    /opened, and the TLS handshake did not finish; .* enableTLS/,
+  );
+  await expect(read({ address: `127.0.0.1:${server.tlsPort}` })).rejects.toThrow(
+    /if it requires TLS, .* enableTLS/,
+  );
+});
+
 test("fails while the server is down, and reads again once it is back", async () => {
   const { value } = await open(redis, trigger());
   await value();

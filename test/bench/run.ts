@@ -1,4 +1,4 @@
-// `npm run bench [-- [--first-release] NAME...]`: runs each workload in a process of its own, and prints one table.
+// `npm run bench [-- [--first-release | --commit COMMIT] NAME...]`: runs each workload in a process of its own, and prints one table.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
@@ -6,10 +6,11 @@ import { cpus, totalmem } from "node:os";
 import { basename } from "node:path";
 import { parseArgs } from "node:util";
 import { bundle } from "../lab/bundle.js";
-import { bothBundles, useBundle } from "./first-release.js";
+import { releasedBundle } from "../lab/released.js";
+import { FIRST_RELEASE, useBundle } from "./first-release.js";
 
 const { values, positionals } = parseArgs({
-  options: { "first-release": { type: "boolean" } },
+  options: { "first-release": { type: "boolean" }, commit: { type: "string" } },
   allowPositionals: true,
 });
 const known = readdirSync(new URL("workloads", import.meta.url)).map((file) => basename(file, ".ts"));
@@ -28,7 +29,8 @@ function markdown(rows) {
 
 // The lab cleans up on exit, which a signal would skip. The workload gets the same Ctrl-C.
 process.once("SIGINT", () => process.exit(130));
-useBundle(values["first-release"] ? bothBundles().released : bundle());
+const commit = values["first-release"] ? FIRST_RELEASE : values.commit;
+useBundle(commit ? releasedBundle(commit) : bundle());
 const rows = [["Workload", "Figure", "Plimsoll", "Target", "Met", "KEDA (separate run)"]];
 for (const name of chosen) {
   console.error(`${new Date().toLocaleTimeString()} ${name}`);

@@ -356,7 +356,7 @@ describe("around a migration", () => {
     const onto = (name) => ({ scaleTargetRef: { name } });
     const own = await spaceWith(
       "admission",
-      ["first", "manual", "bare"].map((name) => deployment(name)),
+      ["first", "manual", "bare", "prod-renamed"].map((name) => deployment(name)),
       scaledObject("first", [constant(1)]),
       hpa("manual", "m", "1"),
     );
@@ -366,10 +366,15 @@ describe("around a migration", () => {
       manual: [scaledObject("manual", [constant(1)]), /the HPA manual already scales this workload/],
       bare: [scaledObject("bare", [cpu], { minReplicaCount: 1 }), /needs resources.requests.cpu/],
     };
-    await own.apply(Object.values(refused).map(([object]) => object));
+    await own.apply(
+      Object.values(refused).map(([object]) => object),
+      scaledObject("renamed", [constant(1)]),
+    );
     const { text, code } = await run(["check", "--cluster", "-n", own.namespace, "-o", "json"]);
-    const reports = Object.fromEntries(JSON.parse(text).objects.map((report) => [report.name, report]));
+    const scaledObjects = JSON.parse(text).objects.filter(({ kind }) => kind === "ScaledObject");
+    const reports = Object.fromEntries(scaledObjects.map((report) => [report.name, report]));
     expect([code, reports.first.verdict]).toEqual([1, "supported"]);
+    expect(reports.renamed.findings[0].message).toMatch(/does not exist; did you mean "prod-renamed"\?$/);
     for (const [name, [, cause]] of Object.entries(refused)) {
       const { message } = await own.untilCondition("ScaledObject", name, "Ready", { message: cause });
       const errors = reports[name].findings.filter(({ severity }) => severity === "error");

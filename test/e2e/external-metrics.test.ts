@@ -191,7 +191,7 @@ describe.concurrent("definitions", () => {
         {
           apiVersion: "keda.sh/v1alpha1",
           kind: "ClusterTriggerAuthentication",
-          metadata: { name: "shared" },
+          metadata: { name: "shared", annotations: { "plimsoll.dev/allowed-namespaces": "*" } },
           spec: {
             secretTargetRef: [{ parameter: "password", name: "shared", key: "password" }],
             configMapTargetRef: [{ parameter: "userName", name: "shared", key: "user" }],

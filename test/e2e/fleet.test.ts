@@ -15,6 +15,7 @@ import {
 } from "../lab/objects.js";
 import { startPrometheus } from "../lab/prometheus.js";
 import { untilLeader, untilRuns } from "../lab/replica.js";
+import { viewerKubeconfig } from "../lab/viewer.js";
 import { until } from "../lab/wait.js";
 
 let cluster, prometheus, replicas, viewer;
@@ -69,7 +70,7 @@ beforeAll(async () => {
       ],
       ...[
         deployment("mailer"),
-        scaledObject("mailer", [trigger("mail", "10", "sum(mail")], {
+        scaledObject("mailer", [trigger("mail", "10", "summ(mail)")], {
           fallback: { failureThreshold: 0, replicas: 3 },
         }),
       ],
@@ -102,18 +103,7 @@ beforeAll(async () => {
       }),
     ],
   };
-  const rbac = "rbac.authorization.k8s.io";
-  await cluster.apply([
-    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "viewer" } },
-    {
-      apiVersion: `${rbac}/v1`,
-      kind: "ClusterRoleBinding",
-      metadata: { name: "viewer" },
-      roleRef: { apiGroup: rbac, kind: "ClusterRole", name: "view" },
-      subjects: [{ kind: "ServiceAccount", name: "viewer", namespace: "default" }],
-    },
-  ]);
-  viewer = cluster.writeKubeconfig(await cluster.serviceAccountToken("default", "viewer"));
+  viewer = await viewerKubeconfig(cluster);
   const args = [
     "--leader-elect-lease-duration",
     "6s",
@@ -167,15 +157,15 @@ test("status has a row for each autoscaler, with trouble first", async () => {
     new RegExp(
       [
         "STATE",
-        "media so/encoder - 0 10 - 5/pod failing: Deployment media/encodr does not exist.*",
-        "shop so/mailer 3 0 10 - 10/pod on fallback: .*bad_data.*",
-        "media so/thumbnails 10 0 10 940 50/pod at its maximum",
-        "billing so/ledger 2 0 10 - 5/pod paused: .*",
-        "billing so/reports 4 4 10 0 5/pod held by a schedule: At least 4 .*",
-        "billing sj/invoices 3 0 20 3 1/Job active",
-        "shop so/orders 4 0 10 371 100/pod active",
-        "shop hpa/search 3 1 10 120 50/pod active",
-        "media so/captions 0 0 10 0 5/pod idle\n$",
+        "media so/encoder - - 0 10 - 5/pod failing: Deployment media/encodr does not exist.*",
+        "shop so/mailer 3 0 0 10 - 10/pod on fallback: .*bad_data.*",
+        "media so/thumbnails 10 0 0 10 940 50/pod at its maximum: wants 19, has 10: limited by the maximum.*",
+        "billing so/ledger 2 0 0 10 - 5/pod paused: .*",
+        "billing so/reports 4 0 4 10 0 5/pod held by a schedule: At least 4 .*",
+        "billing sj/invoices 3 0 0 20 3 1/Job active",
+        "shop so/orders 4 0 0 10 371 100/pod active",
+        "shop hpa/search 3 0 1 10 120 50/pod active",
+        "media so/captions 0 0 0 10 0 5/pod idle\n$",
       ].join("\n"),
     ),
   );
@@ -187,6 +177,7 @@ test("status has a row for each autoscaler, with trouble first", async () => {
         namespace: "shop",
         name: "orders",
         replicas: 4,
+        ready: 0,
         min: 0,
         max: 10,
         state: "Active",
@@ -229,8 +220,11 @@ test("explain does not call a doubtful link ok, and its remedy fits", async () =
   const scalingModifiers = { formula: "a + b", target: "100" };
   await cluster.apply([
     ...[deployment("unready"), scaledObject("unready", [{ ...trigger("age", "30"), metricType: "Value" }])],
-    ...[deployment("absent"), scaledObject("absent", [trigger("gone", "1")], { minReplicaCount: 1 })],
-    ...[deployment("syntax"), scaledObject("syntax", [trigger("bad", "1", "sum(")])],
+    ...[
+      deployment("absent"),
+      scaledObject("absent", [trigger("gone", "1", "age < 0")], { minReplicaCount: 1 }),
+    ],
+    ...[deployment("syntax"), scaledObject("syntax", [trigger("bad", "1", "1 +")])],
     ...[
       deployment("sum"),
       scaledObject("sum", [trigger("a", "1", "searches"), trigger("b", "1", "age")], {
@@ -287,7 +281,7 @@ test("under KEDA's CRDs, history has a change made while nobody led, and a resta
       .map(({ name }) => name)
       .sort(),
   ).toEqual(["hpa-search", "scaledobject-orders"]);
-  await untilOutput(["status", "-n", "shop"], /so\/orders 6 0 10 ~600 100\/pod active/);
+  await untilOutput(["status", "-n", "shop"], /so\/orders 6 0 0 10 ~600 100\/pod active/);
 });
 
 test("a history goes with its autoscaler", async () => {

@@ -46,6 +46,9 @@ async function startAdapter() {
   const server = createServer({ cert, key }, ({ url, headers }, response) => {
     asked.push({ url, headers });
     if (url.endsWith("/failing")) return response.writeHead(502).end();
+    // A deleted ScaledObject's HPA goes on asking until it is collected, and would scale on any value from here.
+    if (!url.includes("/legacy?"))
+      return response.writeHead(404).end(JSON.stringify({ kind: "Status", message: "no such metric" }));
     const items = [
       { metricName: "legacy", metricLabels: {}, timestamp: new Date().toISOString(), value: "12" },
     ];
@@ -190,6 +193,10 @@ test("when KEDA returns it stops, and when KEDA has gone again it clears KEDA's 
   await stopKeda();
   await untilLeader([plimsoll]);
   for (const [kind, name] of leftovers) await space.untilGone(kind, name);
+  await until(
+    "its HPA would get no value",
+    async () => (await space.metric("s0-prometheus", "scaledobject.keda.sh/name=web")).status === 404,
+  );
   expect(await space.replicas("web")).toBe(3);
 });
 

@@ -3,11 +3,14 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
+import { startStandIn } from "../bench/stand-in.js";
+import { statedRate } from "../lab/closed-loop.js";
 import { constantMetric } from "../lab/constant-metric.js";
-import { deployment, scaledObject } from "../lab/objects.js";
+import { deployment, prometheusTrigger, scaledJob, scaledObject, scalingQuota } from "../lab/objects.js";
 import { freePort } from "../lab/ports.js";
 import { startPrometheus } from "../lab/prometheus.js";
 import { until } from "../lab/wait.js";
+import { markReady } from "../lab/workers.js";
 
 const RULE_FILE = resolve("apiservice/monitoring/alerts.yaml");
 const alerts = parse(readFileSync(RULE_FILE, "utf8")).groups.flatMap(({ rules }) => rules);
@@ -27,6 +30,9 @@ const healthy = {
   object_ready: [1],
   object_fallback: [0],
   object_at_maximum: [0],
+  quota_missing_replicas: [],
+  object_expected_wait_seconds: [12],
+  object_target_wait_seconds: [30],
   certificate_expiry_timestamp_seconds: [Date.now() / 1000 + 9 * 86_400],
 };
 const situations = [
@@ -46,6 +52,8 @@ const situations = [
   ],
   ["a fallback", { object_fallback: [1] }, ["ObjectOnFallback"]],
   ["a workload at its maximum", { object_at_maximum: [1] }, ["ObjectAtMaximum"]],
+  ["a starved member of a quota", { quota_missing_replicas: [4] }, ["QuotaMemberStarved"]],
+  ["late items", { object_expected_wait_seconds: [31] }, ["TargetWaitMissed"]],
   ["no leader", { leader: [0, 0] }, ["NoLeader"]],
   ["standing by for KEDA", { leader: [0, 0], standby: [1, 1] }, []],
   ["a namespace that nobody runs", { keda_namespaces: [1, 1] }, ["NamespaceUnattended"]],
@@ -86,11 +94,20 @@ export function monitoringTests(borrow) {
         metadata: { serverAddress: `http://127.0.0.1:${await freePort()}`, query: "up" },
       },
     });
+    // No controller makes pods here either.
+    const { metadata, spec } = deployment("queue").spec.template;
+    await cluster.apply({ apiVersion: "v1", kind: "Pod", metadata: { ...metadata, name: "queue" }, spec });
+    await markReady(cluster, { namespace: "default", name: "queue" });
+    const backlog = await startStandIn();
     const trigger = constantMetric("", "", 3).spec;
     await cluster.apply([
       deployment("app", 3),
       scaledObject("app", [trigger]),
       scaledObject("mistyped", [trigger]),
+      scalingQuota("none", 0, { selector: { matchLabels: { pool: "none" } } }),
+      { ...scaledJob("starved", [trigger]), metadata: { name: "starved", labels: { pool: "none" } } },
+      deployment("queue", 1),
+      scaledObject("queue", [prometheusTrigger(backlog, "backlog")], { minReplicaCount: 1 }, statedRate(30)),
     ]);
     // No HPA controller runs in this cluster.
     const status = { currentReplicas: 3, desiredReplicas: 3 };
@@ -107,14 +124,18 @@ export function monitoringTests(borrow) {
     await replicas[0].query("default", "backlog");
     return async () => {
       await prometheus.stop();
-      for (const name of ["app", "mistyped"]) await cluster.remove("ScaledObject", "default", name);
+      await cluster.remove("ScaledJob", "default", "starved");
+      for (const name of ["app", "mistyped", "queue"]) await cluster.remove("ScaledObject", "default", name);
     };
   });
 
   test("every dashboard query has a result, with the labels that its legend uses", async () => {
     for (const { expr, legendFormat = "" } of targets) {
       const labels = await untilSeries(
-        expr.replaceAll("$__rate_interval", "1m").replaceAll("$namespace", ".*").replaceAll("$name", "app"),
+        expr
+          .replaceAll("$__rate_interval", "1m")
+          .replaceAll("$namespace", ".*")
+          .replaceAll("$name", "app|queue"),
       );
       for (const [, label] of legendFormat.matchAll(/\{\{(\w+)\}\}/g))
         expect(labels, expr).toHaveProperty(label);
@@ -126,7 +147,7 @@ export function monitoringTests(borrow) {
     expect(await ask("label/__name__/values")).toEqual(expect.arrayContaining([...new Set(named)]));
   });
 
-  test("every alert is evaluated, and only the broken metric and the mistyped target raise one", async () => {
+  test("every alert is evaluated, and only what is broken, mistyped or starved raises one", async () => {
     await until("the alerts have settled", async () => {
       const rules = (await ask("rules")).groups.flatMap((group) => group.rules);
       expect(rules.map(({ name, health }) => [name, health])).toEqual(
@@ -135,6 +156,7 @@ export function monitoringTests(borrow) {
       expect(rules.flatMap((rule) => rule.alerts).map(({ annotations }) => annotations.summary)).toEqual([
         "ExternalMetric default/broken cannot read broken.",
         "ScaledObject default/mistyped is not Ready.",
+        "ScaledJob default/starved lacks 3 replicas under the quota none.",
       ]);
       return true;
     });

@@ -9,10 +9,12 @@ import { startLoads } from "../lab/loads.js";
 import {
   AWS_KEYS,
   credentials,
+  deployment,
   jobTemplate,
   postgresTrigger,
   prometheusTrigger,
   scaledJob,
+  scaledObject,
   sqsTrigger,
 } from "../lab/objects.js";
 import { startPrometheus } from "../lab/prometheus.js";
@@ -86,6 +88,19 @@ describe.concurrent("with one replica running", () => {
     expect([space.record.everSeen.size, space.record.deleted.length, space.record.mostAtOnce]).toEqual([
       6, 3, 3,
     ]);
+  });
+
+  test("an image edit replaces only the Job whose pod never ran, until the strategy is immediate", async () => {
+    const space = await open("started", 2);
+    await space.apply(scaledJob("work", [space.trigger()]));
+    const [started, stuck] = await space.record.untilRunning(2);
+    await setPodStatus(space, started, { phase: "Running" });
+    await edit(space, { jobTargetRef: jobTemplate({ image: "worker:2" }) });
+    await until("the stuck Job has a successor", () => space.record.running().some(hasImage("worker:2")));
+    await afterMorePolls();
+    expect(space.record.deleted).toEqual([stuck.metadata.name]);
+    await edit(space, { rollout: { strategy: "immediate" } });
+    await space.record.untilRunning(2, hasImage("worker:2"));
   });
 
   test("under gradual an image edit deletes nothing, and new Jobs get the new image", async () => {
@@ -319,9 +334,34 @@ describe.concurrent("with one replica running", () => {
     await space.record.untilRunning(3);
   });
 
+  test("a misspelt Prometheus metric holds four replicas, and is 0 for what sleeps", async () => {
+    const space = await open("misspelt", 0);
+    const triggers = [prometheusTrigger(prometheus, "sum(rendres)")];
+    await space.apply(
+      [deployment("awake", 4), scaledObject("awake", triggers, { cooldownPeriod: 0 })],
+      [
+        deployment("asleep", 0),
+        scaledObject("asleep", triggers, { fallback: { failureThreshold: 1, replicas: 2 } }),
+      ],
+      scaledJob("work", triggers),
+    );
+    await space.untilCondition("ScaledObject", "awake", "Ready", {
+      status: "False",
+      message: /no record of rendres/,
+    });
+    await space.untilCondition("ScaledObject", "asleep", "Active", { status: "False" });
+    await space.untilCondition("ScaledJob", "work", "Active", { status: "False" });
+    await untilRuns(plimsoll, "ScaledObject", 4, 2);
+    expect([await space.replicas("awake"), await space.replicas("asleep")]).toEqual([4, 0]);
+    expect((await space.metric("s0-prometheus", "scaledobject.keda.sh/name=asleep")).value).toBe(0);
+  });
+
   test("Prometheus and Postgres drive Jobs together, from the template's environment, with connections flat", async () => {
     const space = await open("mixed", 0);
     await prometheus.set("renders", 4);
+    // Each namespace has connections of its own, so this one's are told apart by their database.
+    await loads.postgres.sql("create database mixed");
+    await space.apply(credentials("db", { connection: loads.postgres.url.replace(/postgres$/, "mixed") }));
     const fromEnv = {
       type: "postgresql",
       metadata: { connectionFromEnv: "DB", query: "select 1", targetQueryValue: "1" },
@@ -341,7 +381,11 @@ describe.concurrent("with one replica running", () => {
     await space.record.untilRunning(3);
     for (let round = 0; round < 2; round++) {
       await afterMorePolls();
-      expect(await loads.postgres.connections()).toBeLessThanOrEqual(4);
+      const connections = await loads.postgres.sql(
+        "select pid from pg_stat_activity where datname = 'mixed' and backend_type = 'client backend'",
+      );
+      expect(connections.length).toBeGreaterThan(0);
+      expect(connections.length).toBeLessThanOrEqual(4);
     }
     expect(space.record.everSeen.size).toBe(3);
   });
@@ -349,8 +393,9 @@ describe.concurrent("with one replica running", () => {
 
 describe("across restarts", () => {
   beforeAll(async () => {
-    for (const { metadata } of await cluster.list("ScaledJob"))
-      await cluster.remove("ScaledJob", metadata.namespace, metadata.name);
+    for (const kind of ["ScaledJob", "ScaledObject"])
+      for (const { metadata } of await cluster.list(kind))
+        await cluster.remove(kind, metadata.namespace, metadata.name);
   });
 
   test("15 Jobs for 15 SQS messages in flight keep their UIDs through 20 restarts and changes of leader", async () => {

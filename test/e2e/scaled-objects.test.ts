@@ -15,6 +15,7 @@ import {
 import { freePort } from "../lab/ports.js";
 import { untilRuns } from "../lab/replica.js";
 import { until } from "../lab/wait.js";
+import { targetWaitTests } from "./target-wait.js";
 
 const PAUSE = "autoscaling.keda.sh/";
 const SELECTOR = "scaledobject.keda.sh/name=app";
@@ -226,6 +227,8 @@ describe.concurrent("scaling", () => {
     expect(await space.replicas("app")).toBe(3);
   });
 });
+
+targetWaitTests(() => ({ cluster, loads, plimsoll }));
 
 describe.concurrent("fallback", () => {
   async function withDeadBackend(replicas, fallback, more = []) {

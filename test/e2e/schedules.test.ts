@@ -3,6 +3,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { seededRandom } from "../faults/random.js";
 import { startCluster } from "../lab/cluster.js";
 import { plimsoll as runCommand } from "../lab/command.js";
+import { constantMetric } from "../lab/constant-metric.js";
 import { watchJobs } from "../lab/jobs.js";
 import { startLoads } from "../lab/loads.js";
 import {
@@ -49,6 +50,42 @@ const untilHpaHasSeen = (space, averageValue) =>
     },
     { interval: 250 },
   );
+
+/** Resolves, once the policy is in force, with the function that lifts it. */
+async function refuseHpaUpdates({ namespace: name }) {
+  const common = { apiVersion: "admissionregistration.k8s.io/v1", metadata: { name } };
+  const rule = {
+    apiGroups: ["autoscaling"],
+    apiVersions: ["*"],
+    operations: ["UPDATE"],
+    resources: ["horizontalpodautoscalers"],
+  };
+  const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": name } };
+  await cluster.apply([
+    {
+      ...common,
+      kind: "ValidatingAdmissionPolicy",
+      spec: {
+        matchConstraints: { namespaceSelector, resourceRules: [rule] },
+        validations: [{ expression: "false" }],
+      },
+    },
+    {
+      ...common,
+      kind: "ValidatingAdmissionPolicyBinding",
+      spec: { policyName: name, validationActions: ["Deny"] },
+    },
+  ]);
+  const probe = () =>
+    cluster.patch("hpa", name, "keda-hpa-app", { metadata: { labels: { probe: `${Date.now()}` } } });
+  await until("the policy is in force", () =>
+    probe().then(
+      () => false,
+      () => true,
+    ),
+  );
+  return () => cluster.remove("ValidatingAdmissionPolicyBinding", undefined, name);
+}
 
 beforeAll(async () => {
   [cluster, loads] = await Promise.all([startCluster(), startLoads()]);
@@ -99,8 +136,17 @@ describe.concurrent("bounds", () => {
     await untilHpaHasSeen(space, "1");
     expect(await space.replicas("app")).toBe(12);
     expect(await explain(space)).toMatch(
-      /held by a schedule\s+At least 12 by the window now of ScalingSchedule hours/,
+      /held by a schedule\s+at least 12, by the window now.*\s+At least 12 by the window now of ScalingSchedule hours/,
     );
+  });
+
+  test("a cron trigger that asks for 12 gets 12, although 11 are within the HPA's tolerance", async () => {
+    const space = await open("cron");
+    await space.apply(deployment("app", 11));
+    await until("it has 11 pods", async () => (await space.get("Deployment", "app")).status?.replicas === 11);
+    await space.apply(scaledObject("app", [constantMetric("", "", 12).spec], { maxReplicaCount: 20 }));
+    await untilHpaHasSeen(space, "1");
+    expect(await space.replicas("app")).toBe(12);
   });
 
   test("a ceiling of 0 closes a workload and starts no Job although work waits, and deletes none", async () => {
@@ -293,6 +339,43 @@ describe.concurrent("busy pods", () => {
     await space.annotate("ScaledObject", "app", { [BUSY_PODS]: null });
     await space.untilMarked([]);
     await space.untilPods(4);
+  });
+
+  test("while a policy refuses the HPA's update, busy pods stay, a ceiling does not fight it, and status says so", async () => {
+    const space = await sparing(deployment("app", 4));
+    const busy = (await space.untilPods(4)).slice(0, 3);
+    await untilHpaHasSeen(space, "1");
+    const lift = await refuseHpaUpdates(space);
+    const counts = await watchCounts(space);
+    await space.setBusy(busy);
+    await untilCondition(space, "HPAHeld", { reason: "ScaleInHeld" });
+    await untilCondition(space, "Ready", { status: "False", message: /the HPA could not be written/ });
+    await space.set(0);
+    await untilCondition(space, "Active", { status: "False" });
+    expect((await space.metric("s0-postgresql", "scaledobject.keda.sh/name=app")).value).toBe(4);
+    await space.set(8);
+    await space.untilReplicas("app", 8);
+    await space.apply(scalingSchedule("night", [forAnHour({ maxReplicas: 2 })]));
+    await untilCondition(space, "HPAHeld", { reason: "ScalingHeld" });
+    await space.untilCondition("hpa", "keda-hpa-app", "ScalingActive", { message: /lacks a limit/ });
+    expect(await explain(space)).toMatch(/BROKEN +HPA +its HPA is out of date[^]*keep it from scaling/);
+    expect(counts).toEqual([4, 8]);
+    await lift();
+    await space.annotate("ScaledObject", "app", { retry: "now" });
+    await space.untilPods(busy);
+  });
+
+  test("the marks on a workload's pods go when scaleTargetRef names another", async () => {
+    const space = await sparing(deployment("app", 3));
+    const busy = (await space.untilPods(3)).slice(0, 1);
+    await space.setBusy(busy);
+    await space.untilMarked(busy);
+    await space.apply(deployment("next", 3));
+    await cluster.patch("ScaledObject", space.namespace, "app", {
+      spec: { scaleTargetRef: { name: "next" } },
+    });
+    await space.untilMarked([]);
+    await space.untilPods(6);
   });
 
   test("a StatefulSet stops at its highest busy ordinal", async () => {

@@ -1,6 +1,8 @@
 // The validating webhook, called by the real kube-apiserver.
 import { beforeAll, describe, expect, test } from "vitest";
+import { hpaProblems } from "../../src/rules/hpa.js";
 import { shippedManifests, startCluster, WEBHOOK } from "../lab/cluster.js";
+import { GENERATED_HPAS, WRITTEN_HPAS } from "../lab/hpa-cases.js";
 import { openNamespace } from "../lab/namespace.js";
 import {
   clusterScalingSchedule,
@@ -13,6 +15,7 @@ import {
   scaledObject,
   scalingSchedule,
 } from "../lab/objects.js";
+import { checked, inNamespace } from "../unit/cli/fixtures.js";
 import { until } from "../lab/wait.js";
 
 const LEFT = "left-to-keda";
@@ -132,6 +135,24 @@ describe.concurrent("on apply", () => {
     });
   });
 
+  test.for(GENERATED_HPAS)(
+    "it agrees with Kubernetes on an HPA with %s",
+    async ([, isValid, object, generated], { expect }) => {
+      const verdicts = await Promise.all(
+        [object, generated].map((each) => submit("default", each, "&dryRun=All")),
+      );
+      expect(verdicts).toMatchObject([{ accepted: isValid }, { accepted: isValid }]);
+    },
+  );
+
+  test.for(WRITTEN_HPAS)(
+    "check agrees with Kubernetes on an HPA with %s",
+    async ([, isValid, object], { expect }) => {
+      const { accepted } = await submit("default", object, "&dryRun=All");
+      expect([accepted, hpaProblems(object).length === 0]).toEqual([isValid, isValid]);
+    },
+  );
+
   test("it refuses a second autoscaler on a workload, and takes it once the first is gone", async ({
     expect,
   }) => {
@@ -149,6 +170,50 @@ describe.concurrent("on apply", () => {
     expect((await submit(space.namespace, web)).message).toMatch(/the HPA web already scales/);
     await space.remove("hpa", "web");
     expect(await submit(space.namespace, web)).toMatchObject({ accepted: true, warnings: "" });
+  });
+
+  const on = (name, target, hpaName, annotations) =>
+    scaledObject(
+      name,
+      [prometheus()],
+      { scaleTargetRef: { name: target }, advanced: { horizontalPodAutoscalerConfig: { name: hpaName } } },
+      annotations,
+    );
+  const ownHpa = (name, annotations) => ({ ...hpa("x", "m", "5"), metadata: { name, annotations } });
+  const transfer = { "scaledobject.keda.sh/transfer-hpa-ownership": "true" };
+
+  test.for([
+    ["two that choose one HPA name", on("a", "x", "depot"), on("b", "y", "depot"), /HPA depot/],
+    ["one that chooses the other's default name", on("a", "x"), on("b", "y", "keda-hpa-a"), /HPA keda-hpa-a/],
+    ["one whose default name the other chose", on("a", "x", "keda-hpa-b"), on("b", "y"), /HPA keda-hpa-b/],
+    [
+      "a transfer from another ScaledObject",
+      on("a", "x", "depot"),
+      on("b", "y", "depot", transfer),
+      /HPA depot/,
+    ],
+    ["two on one workload", on("a", "x"), on("b", "x"), /ScaledObject a already scales/],
+    ["an HPA on its workload", ownHpa("own"), on("b", "x"), /HPA own already scales/],
+    ["an HPA of its name on another workload", ownHpa("own"), on("b", "y", "own"), /HPA own already exists/],
+    ["an HPA that it takes over", ownHpa("own"), on("b", "x", "own", transfer), undefined],
+    [
+      "an HPA that waives its claim",
+      ownHpa("own", { "validations.keda.sh/hpa-ownership": "false" }),
+      on("b", "x"),
+      undefined,
+    ],
+    ["two that share nothing", on("a", "x"), on("b", "y"), undefined],
+  ])("it agrees with check on %s", async ([, first, second, conflict], { expect }) => {
+    const space = await openNamespace(cluster, "both");
+    const workloads = [deployment("x"), deployment("y")];
+    await space.apply(workloads, first);
+    if (first.kind === "ScaledObject")
+      await space.untilCondition("ScaledObject", "a", "Ready", { status: "False" });
+    const { accepted, message } = await submit(space.namespace, second);
+    const { lines } = await checked(inNamespace("shop", workloads, first, second));
+    const expected = conflict ? [expect.stringMatching(conflict)] : [];
+    expect(accepted ? [] : [message]).toEqual(expected);
+    expect(lines.filter((line) => /error conflict/.test(line))).toEqual(expected);
   });
 
   test("it warns about a misspelt key and about what may arrive later", async ({ expect }) => {

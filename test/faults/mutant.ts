@@ -22,7 +22,7 @@ const MUTATIONS = [
   ],
   ["src/plans/scaled-job/plan.ts", "running: running.length", "running: running.length - 1"],
   // Skips the cooldown.
-  ["src/plans/scaled-object/activation.ts", "seen.cooled &&", ""],
+  ["src/plans/scaled-object/poll.ts", "&& !cooled ?", "&& false ?"],
   // Serves a reading for ever.
   ["src/readings/cache.ts", "within(maxAgeMs);", "within(Infinity);"],
   // Logs the credentials of each read.
@@ -36,7 +36,14 @@ const MUTATIONS = [
 /** Resolves with the path of its `plimsoll.js`. */
 export async function bundleMutant() {
   const folder = scratchFolder("mutant");
-  for (const name of ["src", "scalers", "package.json", "tsconfig.json", "esbuild.config.js"])
+  for (const name of [
+    "src",
+    "scalers",
+    "package.json",
+    "tsconfig.json",
+    "esbuild.config.js",
+    "esbuild.contents.js",
+  ])
     cpSync(join(projectRoot, name), join(folder, name), { recursive: true });
   symlinkSync(join(projectRoot, "node_modules"), join(folder, "node_modules"));
   for (const [file, sound, broken] of MUTATIONS) {

@@ -1,31 +1,12 @@
 // The chart as the real Helm renders it, beside the manifests as the real kustomize does.
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { parseManifests, run, shippedManifests } from "../lab/cluster.js";
 import { folderWith } from "../lab/command.js";
-import { scratchFolder } from "../lab/processes.js";
+import { byName, named, podOf, render } from "./render.js";
 
-async function render(values = {}, namespace = "plimsoll", chart = "apiservice/chart") {
-  const file = join(scratchFolder("values"), "values.json");
-  writeFileSync(file, JSON.stringify(values));
-  const { stdout } = await run("helm", ["template", "plimsoll", chart, "-n", namespace, "-f", file]);
-  return byName(parseManifests(stdout));
-}
-
-const byName = (objects) =>
-  Object.fromEntries(
-    objects.map((object) => [
-      [object.kind, object.metadata.namespace, object.metadata.name].filter(Boolean).join("/"),
-      object,
-    ]),
-  );
-const podOf = (objects) => objects["Deployment/plimsoll/plimsoll"].spec.template.spec;
-const named = (objects, pattern) =>
-  Object.keys(objects)
-    .filter((name) => pattern.test(name))
-    .sort();
 const API_SERVICE = "APIService/v1beta1.external.metrics.k8s.io";
 const PEM = "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n";
 const nested = (path, value) => path.split(".").reduceRight((inner, key) => ({ [key]: inner }), value);
@@ -36,14 +17,6 @@ test("by default the chart installs what kustomize does, but for the namespace",
   for (const name of named(manifests, /^CustomResourceDefinition/))
     manifests[name].metadata.annotations = { "helm.sh/resource-policy": "keep" };
   expect(chart).toEqual(manifests);
-});
-
-test("the chart and the image have the package's version", async () => {
-  const { version } = JSON.parse(readFileSync("package.json", "utf8"));
-  expect(parse(readFileSync("apiservice/chart/Chart.yaml", "utf8"))).toMatchObject({
-    version,
-    appVersion: version,
-  });
 });
 
 test("helm lint passes", async () => {
@@ -141,9 +114,11 @@ test("an issuer of the user's replaces the chart's own", async () => {
 test("beside KEDA, the APIService and its CRDs can be left out", async () => {
   const objects = await render({ apiService: { enabled: false }, crds: { keda: false } });
   expect(named(objects, /^(APIService|CustomResourceDefinition)/)).toEqual([
+    "CustomResourceDefinition/clusterscalingquotas.plimsoll.dev",
     "CustomResourceDefinition/clusterscalingschedules.plimsoll.dev",
     "CustomResourceDefinition/externalmetrics.plimsoll.dev",
     "CustomResourceDefinition/scalinghistories.plimsoll.dev",
+    "CustomResourceDefinition/scalingquotas.plimsoll.dev",
     "CustomResourceDefinition/scalingschedules.plimsoll.dev",
   ]);
 });
@@ -232,6 +207,23 @@ test.each([
   ["0 as the tag", { image: { tag: 0 } }, /image.tag must be text/],
   ["a tag in the repository", { image: { repository: "team/plimsoll:1" } }, /use image.tag/],
   ["the Service's metrics port", { service: { port: 8080 } }, /service.port must not be 8080/],
+  [
+    "the selector's label on everything",
+    { commonLabels: { "app.kubernetes.io/name": "x" } },
+    /commonLabels must not/,
+  ],
+  [
+    "an existing ServiceAccount with no name",
+    { serviceAccount: { create: false } },
+    /needs serviceAccount.name/,
+  ],
+  [
+    "a NetworkPolicy on the host's network",
+    { hostNetwork: true, networkPolicy: { enabled: true } },
+    /no effect/,
+  ],
+  ["two sources of rules", { adapter: { config: { rules: [] }, existingConfigMap: "a" } }, /not both/],
+  ["a Prometheus with no rules", { adapter: { prometheusUrl: "http://a" } }, /needs rules/],
   ["one port for two servers", { ports: { https: 8080 } }, /must differ/],
   ["the selector's label on pods", { podLabels: { "app.kubernetes.io/name": "x" } }, /podLabels must not/],
   [
@@ -376,4 +368,36 @@ test("proxy sets the three variables", async () => {
     { name: "HTTP_PROXY", value: "http://a:1" },
     { name: "NO_PROXY", value: "10.0.0.0/8,.corp" },
   ]);
+});
+
+describe("in place of prometheus-adapter", () => {
+  const customMetrics = { enabled: true };
+
+  test("customMetrics adds what kustomize's folder does", async () => {
+    const added = parseManifests((await run("kubectl", ["kustomize", "apiservice/custom-metrics"])).stdout);
+    expect(await render({ customMetrics })).toEqual({ ...(await render()), ...byName(added) });
+  });
+
+  test("with a mounted certificate, its APIServices get that CA, and Plimsoll may not change them", async () => {
+    const objects = await render({ customMetrics, tls: { secretName: "mine", caBundle: PEM } });
+    expect(objects["APIService/v1beta2.custom.metrics.k8s.io"].spec.caBundle).toBe(btoa(PEM));
+    expect(JSON.stringify(objects)).not.toContain('"apiservices"');
+  });
+
+  test("the rules are mounted as a folder, which the kubelet keeps up to date", async () => {
+    const config = { rules: [{ seriesQuery: 'up{pod!=""}', metricsQuery: "sum(<<.Series>>)" }] };
+    const objects = await render({ adapter: { config, prometheusUrl: "http://prometheus:9090" } });
+    expect(parse(objects["ConfigMap/plimsoll/plimsoll-adapter"].data["config.yaml"])).toEqual(config);
+    expect(podOf(objects).containers[0]).toMatchObject({
+      args: [
+        "serve",
+        "--adapter-config=/etc/plimsoll/adapter/config.yaml",
+        "--prometheus-url=http://prometheus:9090",
+      ],
+      volumeMounts: [{ name: "adapter", mountPath: "/etc/plimsoll/adapter" }],
+    });
+    const existing = await render({ adapter: { existingConfigMap: "mine" } });
+    expect(podOf(existing).volumes).toEqual([{ name: "adapter", configMap: { name: "mine" } }]);
+    expect(named(existing, /^ConfigMap/)).toEqual([]);
+  });
 });

@@ -87,7 +87,7 @@ test("kustomize installs in one pass, applies again without touching the caBundl
 });
 
 test("cluster-wide: an HPA scales, an upgrade keeps the caBundle, and uninstalling keeps the CRDs", async () => {
-  const replica = await install();
+  const replica = await install("--set=networkPolicy.enabled=true,commonLabels.team=platform");
   const namespace = await cluster.createNamespace("anywhere");
   await expectScaling(namespace);
   expectEnoughRights(replica);
@@ -111,7 +111,7 @@ test("cluster-wide: an HPA scales, an upgrade keeps the caBundle, and uninstalli
 
   await uninstall(replica);
   expect(await cluster.get("APIService", undefined, API_SERVICE)).toBeUndefined();
-  expect(await cluster.list("CustomResourceDefinition")).toHaveLength(8);
+  expect(await cluster.list("CustomResourceDefinition")).toHaveLength(10);
   expect(await cluster.get("ExternalMetric", namespace, "backlog")).toBeDefined();
 });
 

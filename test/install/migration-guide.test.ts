@@ -135,6 +135,19 @@ test(
     expect(first.stdout).toMatch(
       /Can move now: shop-\w+\n +Stays with KEDA: legacy-\w+\n +ScaledJob import: .*liiklus/,
     );
+    const kind = "ClusterTriggerAuthentication";
+    await cluster.apply({ apiVersion: "keda.sh/v1alpha1", kind, metadata: { name: "shared" }, spec: {} });
+    await legacy.patch("ScaledJob", "import", {
+      spec: { triggers: [{ type: "liiklus", metadata: {}, authenticationRef: { kind, name: "shared" } }] },
+    });
+    const [, printed] = /^ +kubectl (annotate --overwrite cluster.*)$/m.exec((await check()).stdout);
+    expect(commandsOf("1.", 1)).toContain(
+      printed.replace("shared", "NAME").replace(legacy.namespace, "billing,shop"),
+    );
+    await cluster.kubectl(...printed.split(" "));
+    expect((await cluster.get(kind, undefined, "shared")).metadata.annotations).toMatchObject({
+      "plimsoll.dev/allowed-namespaces": legacy.namespace,
+    });
     await follow("2.");
     await follow("3.");
     await cluster.patch("Service", "plimsoll", "plimsoll", { spec: LOOPBACK_SERVICE });

@@ -1,16 +1,8 @@
 // The ways that Plimsoll reaches a user, each tried outside the checkout. npm takes packages from its cache
-// where it can. No image is built: the Dockerfile's steps are replayed in folders, on the image's Node version.
+// where it can. image.test.ts has the image.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { cpSync, readdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
@@ -19,7 +11,7 @@ import { projectRoot } from "../lab/bundle.js";
 import { externalMetric } from "../lab/objects.js";
 import { freePort } from "../lab/ports.js";
 import { scratchFolder, startProcess } from "../lab/processes.js";
-import { program, programFolder } from "../lab/programs.js";
+import { program } from "../lab/programs.js";
 
 const SLOW = { timeout: 400_000 };
 const PATH_TO_METRICS = "/apis/external.metrics.k8s.io/v1beta1/namespaces/default";
@@ -40,7 +32,7 @@ const sh = async (cwd, command, more) =>
     })
   ).stdout;
 
-let backend, manifests, source, stages, image;
+let backend, manifests, source;
 
 /** The working tree as a clone would have it. */
 async function copyOfCheckout() {
@@ -54,42 +46,6 @@ async function copyOfCheckout() {
     "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm copy",
   );
   return folder;
-}
-
-async function replayDockerfile() {
-  const instructions = readFileSync(join(source, "Dockerfile"), "utf8")
-    .split("\n")
-    .filter((line) => /^[A-Z]/.test(line));
-  const allowed = readFileSync(join(source, ".dockerignore"), "utf8").split("\n");
-  const roots = {};
-  let stage;
-  for (const [instruction, ...words] of instructions.map((line) => line.split(" "))) {
-    if (instruction === "FROM") {
-      if (words[0].startsWith("--platform=")) words.shift();
-      stage = { FROM: words[0], root: scratchFolder("stage") };
-      roots[words[2]] = stage;
-    } else if (instruction === "WORKDIR") {
-      mkdirSync((stage.cwd = join(stage.root, words[0])), { recursive: true });
-    } else if (instruction === "COPY") {
-      const from = words[0].startsWith("--from=")
-        ? roots[words.shift().slice("--from=".length)].root
-        : undefined;
-      const target = words.pop();
-      for (const path of words) {
-        if (!from) expect(allowed).toContain(`!${path}`);
-        cpSync(
-          join(from ?? source, path),
-          join(stage.cwd, target.endsWith("/") ? path.split("/").at(-1) : target),
-          { recursive: true },
-        );
-      }
-    } else if (instruction === "RUN") {
-      await sh(stage.cwd, words.join(" "), { PATH: programFolder + delimiter + env.PATH });
-    } else {
-      stage[instruction] = words.join(" ");
-    }
-  }
-  return [roots, stage];
 }
 
 async function expectToServe([command, ...args], cwd, name) {
@@ -117,28 +73,15 @@ beforeAll(async () => {
   ];
   writeFileSync(manifests, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
   source = await copyOfCheckout();
-  [stages, image] = await replayDockerfile();
 }, SLOW.timeout);
 
 afterAll(() => backend.close());
 
 describe.concurrent("installed", SLOW, () => {
-  test("as the image would have it: Node 24, no node_modules, and not root", async () => {
-    expect(await sh(image.cwd, `${program("node")} --version`)).toMatch(/^v24\./);
-    expect(Number(/^node:24\.(\d+)\.\d+-/.exec(image.FROM)[1])).toBeGreaterThanOrEqual(20);
-    expect([stages.build.FROM, image.USER]).toEqual([image.FROM, "1000:1000"]);
-    expect(existsSync(join(image.cwd, "node_modules"))).toBe(false);
-    const entry = JSON.parse(image.ENTRYPOINT)
-      .slice(1)
-      .map((word) => (word.startsWith("/") ? join(image.root, word) : word));
-    await expectToServe([program("node"), ...entry], image.cwd, "waiting");
-  });
-
   test("from npm pack: npm start prints lines that work, and the example plug-in type-checks, conforms and serves", async () => {
     const checkout = scratchFolder("checkout");
     await sh(checkout, `git clone -q ${source} .`);
-    symlinkSync(join(stages.build.cwd, "node_modules"), join(checkout, "node_modules"));
-    await sh(checkout, "npm pack");
+    await sh(checkout, "npm ci --ignore-scripts && npm pack");
 
     const quickstart = startProcess("npm", ["start", "--", "--port", `${await freePort()}`], {
       cwd: checkout,
@@ -156,6 +99,9 @@ describe.concurrent("installed", SLOW, () => {
     const plugin = scratchFolder("plugin");
     cpSync(join(source, "examples/plugin"), plugin, { recursive: true });
     await sh(plugin, `npm install ${checkout}/plimsoll-*.tgz`);
+    expect(readdirSync(join(plugin, "node_modules/plimsoll/schemas/keda.sh"))).toContain(
+      "scaledobject_v1alpha1.json",
+    );
     const bin = join(plugin, "node_modules/.bin/plimsoll");
     await expectToServe([bin], plugin, "waiting");
     const PATH = [dirname(bin), env.PATH].join(delimiter);

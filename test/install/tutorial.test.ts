@@ -3,7 +3,7 @@
 // The lab's control plane stands in for the kind cluster, so the first and last steps are left out. It has no kubelet.
 // Plimsoll and Redis therefore run as processes on loopback, and so does the command of each worker pod.
 import { execFile } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -68,7 +68,7 @@ function standInForKubelet(cluster, env) {
   });
 }
 
-test("the tutorial takes a worker from zero to four replicas and back", async () => {
+test("the tutorial takes a worker from zero to four replicas and back, and then follows a target wait", async () => {
   const [cluster, redis] = await Promise.all([
     startCluster({ install: false, controllers: [] }),
     startRedis(),
@@ -124,4 +124,8 @@ test("the tutorial takes a worker from zero to four replicas and back", async ()
   expect(await redis.run(["LLEN", "mail"])).toBe(0);
   await until("the last change is recorded", async () => / 4 +0 /.test(await type(7, 1)), { interval: 1000 });
   expect(await typeAndCompare(7, 1)).toMatch(/ 0 +1 +Plimsoll .*\n.* 1 +4 +HPA .*\n.* 4 +0 +Plimsoll /);
+
+  rmSync(join(folder, "hurry"));
+  expect((await watchUntil(8, "10/10")).filter(Boolean)).toEqual([10]);
+  expect(await type(8, 1)).toMatch(/ wait +The expected wait is .*a pod finishes 1\/s/s);
 });

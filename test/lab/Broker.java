@@ -16,9 +16,15 @@ import org.jolokia.util.QuietLogHandler;
 public class Broker {
   public interface ArtemisQueueMBean {
     long getMessageCount();
+
+    int getDeliveringCount();
   }
 
   public static class ArtemisQueue implements ArtemisQueueMBean {
+    public int getDeliveringCount() {
+      return 2;
+    }
+
     public long getMessageCount() {
       return 7;
     }

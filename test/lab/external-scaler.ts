@@ -12,8 +12,8 @@ const service = loadSync(join(import.meta.dirname, "external-scaler.proto"), { d
 const amount = (name, number) =>
   Number.isInteger(number) ? { name, whole: number } : { name, fractional: number };
 
-/** `tls` is `{ cert, key }`, with `ca` to demand a client certificate. */
-export async function startExternalScaler({ tls, host = "127.0.0.1", port } = {}) {
+/** `tls` is `{ cert, key }`, with `ca` to demand a client certificate. Most servers lack `streamsSpecs`. */
+export async function startExternalScaler({ tls, host = "127.0.0.1", port, streamsSpecs = false } = {}) {
   port ??= await freePort();
   const scaler = {
     port,
@@ -26,6 +26,10 @@ export async function startExternalScaler({ tls, host = "127.0.0.1", port } = {}
     overrides: {},
     calls: [],
     streams: new Set(),
+    specStreams: new Set(),
+    pushSpecs() {
+      for (const stream of scaler.specStreams) stream.write(replies.GetMetricSpec());
+    },
     push(active = true) {
       for (const stream of scaler.streams) stream.write({ active });
     },
@@ -49,14 +53,20 @@ export async function startExternalScaler({ tls, host = "127.0.0.1", port } = {}
     scaler.calls.push({ method, request: call.request, deadline: call.getDeadline() });
     if (scaler.overrides[method]) return scaler.overrides[method](call, respond);
     if (respond) return respond(null, replies[method](call.request));
-    scaler.streams.add(call);
-    for (const event of ["cancelled", "finish"]) call.on(event, () => scaler.streams.delete(call));
+    const open = method === "StreamMetricSpec" ? scaler.specStreams : scaler.streams;
+    open.add(call);
+    for (const event of ["cancelled", "finish"]) call.on(event, () => open.delete(call));
+    if (open === scaler.specStreams) call.write(replies.GetMetricSpec());
   };
 
   const server = new Server();
   server.addService(
     service,
-    Object.fromEntries(Object.keys(service).map((method) => [method, handle(method)])),
+    Object.fromEntries(
+      Object.keys(service)
+        .filter((method) => streamsSpecs || method !== "StreamMetricSpec")
+        .map((method) => [method, handle(method)]),
+    ),
   );
   const credentials = tls
     ? ServerCredentials.createSsl(

@@ -36,7 +36,7 @@ export function azureDevOps(jobs = []) {
  */
 export function gitHub(repos, appPublicKey) {
   const tokens = new Set([TOKEN]);
-  const service = { repos, charged: 0, answer };
+  const service = { repos, tokens, charged: 0, answer };
 
   function page({ url, headers }, all, field, most = Infinity) {
     const size = Math.min(Number(url.searchParams.get("per_page") ?? 30), 100);
@@ -75,16 +75,27 @@ export function gitHub(repos, appPublicKey) {
     if (request.method === "POST" && path === "/app/installations/34/access_tokens")
       return installationToken(token);
     if (!tokens.has(token)) return { status: 401, body: { message: "Bad credentials" } };
-    if (/^\/(orgs|users)\/acme\/repos$/.test(path))
+    const all = Object.keys(repos).map((name, id) => ({
+      id,
+      name,
+      archived: name === "archived",
+      owner: { login: "Acme" },
+    }));
+    if (path === "/orgs/acme/repos") return page(request, all);
+    if (path === "/users/acme/repos")
       return page(
         request,
-        Object.keys(repos).map((name, id) => ({ id, name, archived: name === "archived" })),
+        all.filter(({ name }) => name !== "private"),
       );
+    if (path === "/user/repos")
+      return page(request, [...all, { id: -1, name: "theirs", owner: { login: "other" } }]);
+    if (path === "/installation/repositories") return page(request, all, "repositories");
     const [, name, runId] = /^\/repos\/acme\/([^/]+)\/actions\/runs(?:\/(\d+)\/jobs)?$/.exec(path) ?? [];
     const runs = repos[name];
     if (!runs) return { status: 404, body: { message: "Not Found" } };
     if (runId) {
-      const { jobs } = runs.find(({ id }) => id === Number(runId));
+      const jobs = runs.find(({ id }) => id === Number(runId))?.jobs;
+      if (!jobs) return { status: 404, body: { message: "Not Found" } };
       const numbered = jobs.map((job, index) => ({
         id: runId * 1000 + index,
         status: "queued",

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import net from "node:net";
 import tls from "node:tls";
 
-export const API = { ListOffsets: 2, Metadata: 3, OffsetFetch: 9, FindCoordinator: 10 };
+export const API = { Fetch: 1, ListOffsets: 2, Metadata: 3, OffsetFetch: 9, FindCoordinator: 10 };
 const [HANDSHAKE, API_VERSIONS, AUTHENTICATE] = [17, 18, 36];
 const AUTHENTICATION_FAILED = 58;
 
@@ -18,9 +18,9 @@ const int = (bytes) => (value) =>
   );
 export const [int16, int32, int64] = [int(2), int(4), int(8)];
 export const string = (text) => Buffer.concat([int16(text.length), Buffer.from(text)]);
-const sized = (...parts) => Buffer.concat([int32(Buffer.concat(parts).length), ...parts]);
+export const sized = (...parts) => Buffer.concat([int32(Buffer.concat(parts).length), ...parts]);
 
-function onMessages(socket, onMessage) {
+export function onMessages(socket, onMessage) {
   let held = Buffer.alloc(0);
   socket
     .on("error", () => {})

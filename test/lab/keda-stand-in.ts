@@ -9,8 +9,7 @@ import { loadSync } from "@grpc/proto-loader";
 import { parse, stringify } from "yaml";
 import { projectRoot } from "./bundle.js";
 import { clientCertificate, createAuthority, serverCertificate } from "./certificates.js";
-import { API_SERVICE } from "./cluster.js";
-import { deployment, secret } from "./objects.js";
+import { apiService, deployment, secret } from "./objects.js";
 import { scratchFolder } from "./processes.js";
 import { until } from "./wait.js";
 
@@ -96,18 +95,7 @@ export function kedaOperator(namespace, { watchNamespace = "", lease, rightsIn =
 /** It has the values of KEDA's chart that a migration sets. */
 export function writeKedaChart() {
   const folder = scratchFolder("keda-chart");
-  const apiService = {
-    apiVersion: "apiregistration.k8s.io/v1",
-    kind: "APIService",
-    metadata: { name: API_SERVICE },
-    spec: {
-      group: "external.metrics.k8s.io",
-      version: "v1beta1",
-      groupPriorityMinimum: 100,
-      versionPriority: 100,
-      service: { namespace: "keda", name: "keda-operator-metrics-apiserver" },
-    },
-  };
+  const kedasApi = apiService({ namespace: "keda", name: "keda-operator-metrics-apiserver" });
   const crds = kedaCrds().map((crd) => ({
     ...crd,
     metadata: { ...crd.metadata, annotations: "ANNOTATIONS" },
@@ -130,7 +118,7 @@ export function writeKedaChart() {
   writeFileSync(join(folder, "templates/all.yaml"), objects.join("---\n"));
   writeFileSync(
     join(folder, "templates/apiservice.yaml"),
-    `{{- if .Values.metricsServer.enabled }}\n${stringify(apiService)}{{- end }}\n`,
+    `{{- if .Values.metricsServer.enabled }}\n${stringify(kedasApi)}{{- end }}\n`,
   );
   return folder;
 }

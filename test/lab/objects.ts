@@ -123,3 +123,18 @@ export const clusterScalingSchedule = (...given) => ({
   ...scalingSchedule(...given),
   kind: "ClusterScalingSchedule",
 });
+
+export const scalingQuota = (name, limit, spec = {}) => ({
+  apiVersion: "plimsoll.dev/v1alpha1",
+  kind: "ScalingQuota",
+  metadata: { name },
+  spec: { selector: {}, limit, ...spec },
+});
+
+/** Hands a metrics API to a Service that is not Plimsoll's. */
+export const apiService = (service, { group = "external.metrics.k8s.io", ...spec } = {}) => ({
+  apiVersion: "apiregistration.k8s.io/v1",
+  kind: "APIService",
+  metadata: { name: `v1beta1.${group}` },
+  spec: { group, version: "v1beta1", groupPriorityMinimum: 100, versionPriority: 100, service, ...spec },
+});

@@ -11,9 +11,10 @@ const idOfNobody = (flag) => Number(execFileSync("id", [flag, "nobody"], { encod
 
 /**
  * `url` logs in as the superuser. Options: `tls` ({ cert, key, ca? }, where `ca` verifies clients), `hba`
- * (pg_hba.conf lines that come before the default, which asks everyone for a password) and `settings`.
+ * (pg_hba.conf lines that come before the default, which asks everyone for a password), `settings`, and
+ * `standbyOf` (the URL of a primary whose `hba` allows replication).
  */
-export async function startPostgres({ tls, hba = [], settings = {} } = {}) {
+export async function startPostgres({ tls, hba = [], settings = {}, standbyOf } = {}) {
   const owner = runsAsRoot ? { uid: idOfNobody("-u"), gid: idOfNobody("-g") } : undefined;
   const folder = scratchFolder("postgres");
   const data = join(folder, "data");
@@ -26,11 +27,21 @@ export async function startPostgres({ tls, hba = [], settings = {} } = {}) {
     return path;
   };
 
-  const initdb = run("initdb", [
-    ...["--pgdata", data, "--username", "postgres", "--pwfile", file("password", PASSWORD)],
-    ...["--encoding", "UTF8", "--no-locale", "--no-sync"],
-  ]);
-  if ((await initdb.exited).code !== 0) throw new Error(`initdb failed\n${initdb.output}`);
+  const setUp = standbyOf
+    ? run("pg_basebackup", [
+        "-D",
+        data,
+        "-d",
+        standbyOf,
+        "--write-recovery-conf",
+        "--checkpoint=fast",
+        "--no-sync",
+      ])
+    : run("initdb", [
+        ...["--pgdata", data, "--username", "postgres", "--pwfile", file("password", PASSWORD)],
+        ...["--encoding", "UTF8", "--no-locale", "--no-sync"],
+      ]);
+  if ((await setUp.exited).code !== 0) throw new Error(`PostgreSQL could not be set up\n${setUp.output}`);
 
   const port = await freePort();
   const url = `postgres://postgres:${PASSWORD}@127.0.0.1:${port}/postgres`;

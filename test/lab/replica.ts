@@ -27,9 +27,10 @@ export function parseMetrics(text) {
 
 /**
  * Options: `args` and `env` are added to the usual ones, and `nodeArgs` go to Node. `relay: true` puts
- * `replica.relay` between it and the API server. `ca` is trusted in place of the generated CA.
+ * `replica.relay` between it and the API server. `ca` is trusted in place of the generated CA, and `program`
+ * is run in place of today's bundle.
  */
-export async function createReplica(cluster, { args = [], env, nodeArgs = [], relay: relayed, ca }) {
+export async function createReplica(cluster, { args = [], env, nodeArgs = [], relay: relayed, ca, program }) {
   const [port, healthPort] = [await freePort(), await freePort()];
   const relay = relayed ? await startRelay(() => cluster.port) : undefined;
   const token = await cluster.serviceAccountToken("plimsoll", "plimsoll");
@@ -105,9 +106,13 @@ export async function createReplica(cluster, { args = [], env, nodeArgs = [], re
     },
     /** With `ready`, waits until it answers, also through the aggregator. */
     async start({ ready = true } = {}) {
-      replica.process = startProcess(process.execPath, [...nodeArgs, bundle(), "serve", ...usual, ...args], {
-        env,
-      });
+      replica.process = startProcess(
+        process.execPath,
+        [...nodeArgs, program ?? bundle(), "serve", ...usual, ...args],
+        {
+          env,
+        },
+      );
       keepEvidenceOf(replica.process);
       if (!ready) return;
       await replica.process.ready(replica.isReady, { interval: 50 });

@@ -17,7 +17,7 @@ const KEY_NAME = "scaling";
 let certificates;
 
 /** One authority for every stand-in of this process. */
-function labCertificates() {
+export function labCertificates() {
   return (certificates ??= (async () => {
     const authority = await createAuthority("Azure stand-ins");
     const { cert, key } = await serverCertificate(authority);

@@ -10,7 +10,7 @@ export const authentication = (spec, kind = "TriggerAuthentication", annotations
   spec,
 });
 
-export const clusterAuthentication = (spec, annotations) =>
+export const clusterAuthentication = (spec, annotations = { "plimsoll.dev/allowed-namespaces": "*" }) =>
   authentication(spec, "ClusterTriggerAuthentication", annotations);
 
 export const fromSecret = (key, name = "login") => ({ valueFrom: { secretKeyRef: { name, key } } });

@@ -73,3 +73,19 @@ test("reads another attribute through a template", async () => {
   const restAPITemplate = `http://${managementEndpoint}/api/jolokia/read/org.apache.activemq:type=Broker,brokerName=localhost,destinationType=Queue,destinationName=in-progress/ConsumerCount`;
   expect(await (await opened(activemq, { metadata: { restAPITemplate }, auth })).value()).toBe(1);
 });
+
+test("leaves out what consumers have, for a ScaledJob that adds its running Jobs", async () => {
+  const waiting = async (scaler, metadata) =>
+    (
+      await opened(scaler, {
+        metadata: { managementEndpoint, ...metadata },
+        auth,
+        wantsWorkInProgress: false,
+      })
+    ).value();
+  expect(await waiting(activemq, { brokerName: "localhost", destinationName: "orders.eu" })).toBe(3);
+  expect(await waiting(activemq, { brokerName: "localhost", destinationName: "in-progress" })).toBe(0);
+  expect(await waiting(artemisQueue, { brokerName: "b", brokerAddress: "a", queueName: "orders.eu" })).toBe(
+    5,
+  );
+});

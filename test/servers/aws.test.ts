@@ -79,8 +79,10 @@ describe("aws-cloudwatch", () => {
     ["minMetricValue when there is no point", { dimensionValue: "video;a", minMetricValue: "1.5" }, 1.5],
   ])("reads %s", async (_, metadata, value) => expect(await read(metadata)).toBe(value));
 
-  test("no point is an error, if asked", () =>
-    expect(read({ dimensionValue: "video;a", ignoreNullValues: "false" })).rejects.toThrow("no point"));
+  test.each([{}, { minMetricValue: "0", ignoreNullValues: "false" }])(
+    "no point is an error with %j",
+    (metadata) => expect(read({ dimensionValue: "video;a", ...metadata })).rejects.toThrow("no point"),
+  );
 
   test("an ExternalMetric gets each series of an expression, from every page", async () => {
     const { url, asked } = await standIn(

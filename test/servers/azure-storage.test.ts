@@ -2,8 +2,10 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { azureEventHub } from "../../scalers/azure-eventhub/index.js";
 import { azureBlob } from "../../scalers/azure-storage/blob.js";
 import { azureQueue } from "../../scalers/azure-storage/queue.js";
+import { startEventHubs } from "../lab/event-hubs.js";
 import { freePort } from "../lab/ports.js";
 import { scratchFolder, startProcess } from "../lab/processes.js";
 import { npmModules } from "../lab/programs.js";
@@ -29,9 +31,9 @@ function sas(sp) {
   return String(new URLSearchParams(Object.entries({ ...fields, sig }).filter(([, value]) => value)));
 }
 
-async function call(service, method, path, body) {
+async function call(service, method, path, body, headers) {
   const url = `${urls[service]}/${path}${path.includes("?") ? "&" : "?"}${sas("rwdlacup")}`;
-  const response = await fetch(url, { method, body, headers: { "x-ms-blob-type": "BlockBlob" } });
+  const response = await fetch(url, { method, body, headers: { "x-ms-blob-type": "BlockBlob", ...headers } });
   const answer = await response.text();
   if (!response.ok) throw new Error(`${response.status} ${answer}`);
   return answer;
@@ -104,6 +106,7 @@ test.each([
   [{}, 2],
   [{ recursive: "true" }, 7],
   [{ blobPrefix: "in" }, 2],
+  [{ blobPrefix: "in/" }, 2],
   [{ blobPrefix: "in", recursive: "true" }, 4],
   [{ blobPrefix: "a b+&é" }, 1],
   [{ blobPrefix: "none" }, 0],
@@ -137,4 +140,24 @@ test("what is missing, or a wrong key, is an error", async () => {
   const wrong = "AccountName=lab;AccountKey=d3Jvbmc=";
   expect(await failureOf(read(azureQueue, { queueName: "orders" }, wrong))).toMatch(/403.*credentials/);
   expect(await failureOf(read(azureBlob, { blobContainerName: "files" }, wrong))).toMatch(/403.*credentials/);
+});
+
+test("azure-eventhub reads checkpoints in a blob's metadata and in its content, and counts all where there is none", async () => {
+  const hubs = await startEventHubs(Array(3).fill([0, 99]));
+  const trigger = (login) =>
+    opened(azureEventHub, {
+      metadata: { eventHubName: "orders", unprocessedEventThreshold: "1000" },
+      auth: { connection: hubs.connection, storageConnection: connection(login) },
+    });
+  const { value } = await trigger();
+  expect(await value()).toBe(300);
+
+  await fillContainer("azure-webjobs-eventhub", []);
+  const folder = "azure-webjobs-eventhub/127.0.0.1/orders";
+  await call("blob", "PUT", `${folder}/$default/checkpoint/0`, "", { "x-ms-meta-sequencenumber": "94" });
+  await call("blob", "PUT", `${folder}/$Default/1`, '{"Offset":"1","SequenceNumber":79}');
+  expect(await value()).toBe(5 + 20 + 100);
+  expect(await failureOf((await trigger("AccountName=lab;AccountKey=d3Jvbmc=")).read())).toMatch(
+    /403.*storageConnection/,
+  );
 });

@@ -3,7 +3,10 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { FETCH } from "../../scalers/kafka/apis.js";
+import { Decoder } from "../../scalers/kafka/encoding.js";
 import { apacheKafka, kafka as scaler } from "../../scalers/kafka/index.js";
+import { leadingMarkers } from "../../scalers/kafka/markers.js";
 import { clientCertificate, createAuthority, serverCertificate } from "../lab/certificates.js";
 import { API, int16, int32, int64, startKafkaFront, string } from "../lab/kafka-front.js";
 import { kcat, startKafka } from "../lab/kafka.js";
@@ -52,8 +55,9 @@ test("an ExternalMetric gets each topic's whole lag", async () => {
 
 test("a partition that stays stuck stops counting, and stays active", async () => {
   const { read } = await open(scaler, trigger({ excludePersistentLag: "true" }));
-  expect((await read({ now: () => 0 })).samples).toEqual([{ value: 6, activity: 6 }]);
-  expect((await read({ now: () => 15_000 })).samples).toEqual([{ value: 0, activity: 6 }]);
+  const same = { activity: 6, completed: 4, consumers: { most: expect.any(Number) } };
+  expect((await read({ now: () => 0 })).samples).toEqual([{ value: 6, backlog: 6, ...same }]);
+  expect((await read({ now: () => 15_000 })).samples).toEqual([{ value: 0, backlog: 0, ...same }]);
 });
 
 test("a missing topic is an error, and reading does not create it", async () => {
@@ -77,8 +81,19 @@ test("200 triggers share one connection per broker, and one metadata refresh", a
   expect([front.connections, front.count(API.Metadata)]).toEqual([3, 1]);
   const API_VERSIONS = 18;
   expect(new Set(front.requests.map(({ key }) => key))).toEqual(
-    new Set([...Object.values(API), API_VERSIONS]),
+    new Set([API.Metadata, API.FindCoordinator, API.OffsetFetch, API.ListOffsets, API_VERSIONS]),
   );
+});
+
+test("a short lag is fetched once, to see that the topic has no transactions", async () => {
+  const front = await startKafkaFront(kafka);
+  const fetched = [];
+  front.alter = (key, body) => (key === API.Fetch && fetched.push(body), body);
+  const { value } = await open(scaler, trigger({ topic: "refunds" }, {}, front));
+  expect([await value(), await value()]).toEqual([3, 3]);
+  expect(fetched).toHaveLength(1);
+  const [{ partitions }] = FETCH.decode(new Decoder(fetched[0], 10), 10);
+  expect(leadingMarkers(partitions[0].records, { offset: 0, end: 3 })).toEqual({ count: 0, isPlain: true });
 });
 
 describe("a damaged answer", () => {
@@ -159,10 +174,10 @@ describe("logging in", () => {
     },
   );
 
-  test("refuses a server that asks for more SCRAM iterations than Kafka can", async () => {
+  test("refuses a server that asks for more SCRAM iterations than any needs", async () => {
     const front = await secureFront({ ...account, iterations: 2e9 });
     await expect(readValue(scaler, secure({ sasl: "scram_sha256", ...account }, front))).rejects.toThrow(
-      /refused/,
+      /did not complete a safe SCRAM-SHA-256 login/,
     );
   });
 
@@ -203,7 +218,14 @@ describe("logging in", () => {
     };
     expect(await readValue(scaler, secure({ ...oauth, oauthExtensions: "pool=p1" }, front))).toBe(6);
     expect(asked).toEqual(["grant_type=client_credentials&scope=a+b"]);
-    await expect(readValue(scaler, secure(oauth, front))).rejects.toThrow(/refused the login/);
+    const refused = await open(
+      scaler,
+      secure(oauth, front, { bootstrapServers: front.servers.split(",")[0] }),
+    );
+    for (const tokensSoFar of [2, 3]) {
+      await expect(refused.value()).rejects.toThrow(/refused the login/);
+      expect(asked).toHaveLength(tokensSoFar);
+    }
   });
 
   test.each([

@@ -1,7 +1,7 @@
-// A real replica set of two, set up through MongoDB's own driver. Only the SRV records are a stand-in.
+// A real replica set of two and a hidden, delayed member, set up through MongoDB's own driver. Only the SRV records are a stand-in.
 import { chmodSync } from "node:fs";
-import { Long, MongoClient, ObjectId } from "mongodb";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { Binary, Long, MongoClient, ObjectId } from "mongodb";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { mongodb } from "../../scalers/mongodb/index.js";
 import { clientCertificate, createAuthority, serverCertificate } from "../lab/certificates.js";
 import { folderWith } from "../lab/command.js";
@@ -17,7 +17,7 @@ vi.mock("node:dns/promises", () => dns);
 const PASSWORD = "p@ss/wö\u00a0rd";
 const LOGIN = `app:${encodeURIComponent(PASSWORD)}@`;
 const ID = "65a000000000000000000001";
-let hosts, admin, authority, client;
+let hosts, hidden, admin, authority, client;
 
 const open = (connectionString, metadata, auth) =>
   opened(mongodb, {
@@ -35,8 +35,8 @@ beforeAll(async () => {
   const { cert, key } = await serverCertificate(authority);
   const files = folderWith({ "server.pem": cert + key, "ca.pem": authority.cert, key: "sharedbymembers" });
   chmodSync(`${files}/key`, 0o600);
-  const ports = [await freePort(), await freePort()];
-  hosts = ports.map((port) => `127.0.0.1:${port}`);
+  const ports = [await freePort(), await freePort(), await freePort()];
+  [hidden, ...hosts] = ports.map((port) => `127.0.0.1:${port}`);
   const start = (port) => {
     const server = startProcess(mongod, [
       ...[`--port=${port}`, "--bind_ip=127.0.0.1", "--nounixsocket", `--dbpath=${scratchFolder("mongodb")}`],
@@ -64,16 +64,21 @@ beforeAll(async () => {
       _id: new ObjectId(ID),
       state: "new",
       at: new Date("2020-01-01"),
+      size: 1,
       n: Long.fromString("9007199254740993"),
     },
-    { state: "new", at: new Date("2024-01-01") },
-    { state: "newer" },
+    { state: "new", at: new Date("2024-01-01"), size: 3 },
+    { state: "newer", size: 7, tag: new Binary(Buffer.from("abcd")) },
   ]);
   const { config } = await admin.db("admin").command({ replSetGetConfig: 1 });
+  members.push({ _id: 2, host: hidden, hidden: true, priority: 0, votes: 0, secondaryDelaySecs: 3600 });
   await admin.db("admin").command({ replSetReconfig: { ...config, version: config.version + 1, members } });
   await until("the second member has caught up", async () => {
     const status = await admin.db("admin").command({ replSetGetStatus: 1 });
-    return status.members[1].stateStr === "SECONDARY" && status.votingMembersCount === 2;
+    return (
+      status.members.slice(1).every(({ stateStr }) => stateStr === "SECONDARY") &&
+      status.votingMembersCount === 2
+    );
   });
 }, 600_000);
 afterAll(() => admin?.close());
@@ -87,6 +92,10 @@ test.for([
   ['{"at": {"$gt": {"$date": {"$numberLong": "0"}}}}', 2],
   ['{"n": {"$numberLong": "9007199254740993"}}', 1],
   ['{"state": {"$regex": "^new", "$ne": "new"}}', 1],
+  ['{"size": {"$gte": 2}, "size": {"$lt": 5}}', 1],
+  ['{"$or": [{"size": 1}, {"size": 3}], "$or": [{"size": 3}, {"size": 7}]}', 1],
+  ['{"tag": {"$binary": "YWJjZA==", "$type": "00"}}', 1],
+  ['{"tag": {"$binary": {"base64": "YWJjZA==", "subType": "00"}}}', 1],
 ])("%s counts %i", async ([query, count]) => expect(await value(uri(), { query })).toBe(count));
 
 test.for([
@@ -97,6 +106,19 @@ test.for([
 ])("%j is not 0", async ([metadata, message]) =>
   expect(await failureOf(value(uri(), metadata))).toMatch(message),
 );
+
+test("too many to count in time give a lower bound, and a slow search that finds none is an error", async () => {
+  await admin
+    .db("shop")
+    .collection("many")
+    .insertMany(Array.from({ length: 20_000 }, () => ({ size: 20_000 })));
+  const slowly = (least) => JSON.stringify({ $expr: { $gt: [{ $sum: { $range: [0, "$size"] } }, least] } });
+  const read = async (least) =>
+    (await open(uri(), { collection: "many", query: slowly(least), timeout: "3s" })).read();
+  const { samples, lowerBound } = await read(0);
+  expect([samples[0].value >= 10, samples[0].value < 20_000, lowerBound]).toEqual([true, true, true]);
+  expect(await failureOf(read(1e15))).toMatch(/add an index or raise timeout/);
+});
 
 test("logs in with separate fields, either SCRAM, or a certificate", async () => {
   const [host, port] = hosts[0].split(":");
@@ -115,6 +137,70 @@ test("finds the primary from a secondary, past a member that is down", async () 
   expect(await value(`mongodb://${LOGIN}${hosts[1]}/shop?directConnection=true`)).toBe(2);
   expect(await value(uri("readPreference=secondary"))).toBe(2);
   expect(await failureOf(value(uri("replicaSet=other")))).toMatch(/not a member/);
+});
+
+test("never reads a hidden member, unless told to", async () => {
+  await admin
+    .db("shop")
+    .collection("orders")
+    .insertOne({ state: "late" }, { writeConcern: { w: 2 } });
+  const late = (options) =>
+    value(`mongodb://${LOGIN}${hidden}/shop?${options}`, { query: '{"state": "late"}' });
+  expect(await late("directConnection=true")).toBe(0);
+  for (const mode of ["primaryPreferred", "secondary", "secondaryPreferred", "nearest"])
+    expect(await late(`readPreference=${mode}`)).toBe(1);
+});
+
+test("a member that is named for a direct connection gives a lower bound once it is behind", async () => {
+  const direct = (host, options = "") =>
+    open(`mongodb://${LOGIN}${host}/shop?directConnection=true${options}`);
+  for (const host of hosts) expect(await (await direct(host)).read()).toEqual({ samples: [{ value: 2 }] });
+  const { read } = await direct(hidden, "&maxStalenessSeconds=1");
+  await expect
+    .poll(read, { timeout: 40_000 })
+    .toEqual({ samples: [{ value: 2 }], lowerBound: `${hidden} is a secondary that is over 1 s behind` });
+});
+
+test("a mongos is told to leave out stale secondaries", { timeout: 200_000 }, async () => {
+  const [shardPort, port] = [await freePort(), await freePort()];
+  async function start(name, port, flags) {
+    const common = [`--port=${port}`, "--bind_ip=127.0.0.1", "--nounixsocket"];
+    const server = startProcess(programFrom("mongodb=8", name), [...common, ...flags]);
+    await server.ready(() => server.output.includes("Waiting for connections"));
+    const client = new MongoClient(`mongodb://127.0.0.1:${port}/?directConnection=true`);
+    onTestFinished(() => client.close().then(() => server.stop("SIGKILL")));
+    return client;
+  }
+  const shard = await start("mongod", shardPort, [
+    "--configsvr",
+    "--replSet=one",
+    `--dbpath=${scratchFolder("shard")}`,
+  ]);
+  const members = [{ _id: 0, host: `127.0.0.1:${shardPort}` }];
+  await shard.db("admin").command({ replSetInitiate: { _id: "one", configsvr: true, members } });
+  const router = await start("mongos", port, [`--configdb=one/127.0.0.1:${shardPort}`]);
+  await router.db("admin").command({ transitionFromDedicatedConfigServer: 1 });
+  await router.db("shop").collection("orders").insertOne({ state: "new" });
+  await shard.db("shop").command({ profile: 2 });
+
+  for (const options of ["", "readPreference=nearest"])
+    expect(await value(`mongodb://127.0.0.1:${port}/?${options}`)).toBe(1);
+  const asked = { "command.$readPreference.maxStalenessSeconds": 90, "command.aggregate": "orders" };
+  expect(await shard.db("shop").collection("system.profile").countDocuments(asked)).toBe(1);
+});
+
+test("leaves a secondary that has fallen behind", async () => {
+  const secondary = new MongoClient(`mongodb://root:root@${hosts[1]}/?directConnection=true`);
+  onTestFinished(() => secondary.close());
+  const trigger = await open(uri("readPreference=secondary&maxStalenessSeconds=13"));
+  expect(await trigger.value()).toBe(2);
+  await secondary.db("admin").command({ fsync: 1, lock: true });
+  try {
+    const outcome = () => trigger.value().catch(({ message }) => message);
+    await expect.poll(outcome, { timeout: 40_000, interval: 500 }).toMatch(/no up-to-date secondary/);
+  } finally {
+    await secondary.db("admin").command({ fsyncUnlock: 1 });
+  }
 });
 
 test("mongodb+srv takes servers and options from DNS, within the domain", async () => {

@@ -1,19 +1,25 @@
 // The real MySQL. The trigger logs in with every privilege, so that only the scaler stands in a write's way.
-import { execFileSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { createConnection } from "mysql2/promise";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { mysql } from "../../scalers/mysql/index.js";
 import { createAuthority, serverCertificate } from "../lab/certificates.js";
 import { folderWith } from "../lab/command.js";
+import { replicaTest } from "../lab/mysql.js";
 import { freePort } from "../lab/ports.js";
 import { scratchFolder, startProcess } from "../lab/processes.js";
 import { programFrom } from "../lab/programs.js";
 import { failureOf, opened } from "../lab/trigger-reads.js";
 
 const PASSWORD = "p@ss:w/rd?";
+const COUNT_WITH_CURSOR = `CREATE FUNCTION count_digits() RETURNS INT READS SQL DATA BEGIN
+  DECLARE total, digit INT DEFAULT 0; DECLARE each_one CURSOR FOR SELECT n FROM digits;
+  DECLARE EXIT HANDLER FOR NOT FOUND RETURN total;
+  OPEN each_one; LOOP FETCH each_one INTO digit; SET total = total + 1; END LOOP; END`;
 let port, admin, authority, files;
 
 const dsn = (options = "", password = PASSWORD) => `app:${password}@tcp(127.0.0.1:${port})/shop${options}`;
@@ -22,34 +28,42 @@ const open = (query, { auth, metadata, ...rest } = {}) =>
 const value = async (...trigger) => (await open(...trigger)).value();
 const ask = async (sql) => (await admin.query({ sql, rowsAsArray: true }))[0];
 
-beforeAll(async () => {
+async function startServer(flags) {
   const mysqld = programFrom("mysql-server=9", "mysqld");
-  [port, authority, files] = [await freePort(), await createAuthority("lab"), scratchFolder("files")];
-  const { cert, key } = await serverCertificate(authority, ["127.0.0.1"]);
-  const home = folderWith({ "cert.pem": cert, "key.pem": key });
-  const common = [
-    "--no-defaults",
-    `--user=${userInfo().username}`,
-    `--datadir=${home}/data`,
-    "--skip-log-bin",
-  ];
-  execFileSync(mysqld, [...common, "--initialize-insecure", "--innodb-flush-method=nosync"], {
-    stdio: "pipe",
-  });
+  const [port, home] = [await freePort(), scratchFolder("mysql")];
+  const common = ["--no-defaults", `--user=${userInfo().username}`, `--datadir=${home}/data`];
+  const setUp = [...common, "--skip-log-bin", "--initialize-insecure", "--innodb-flush-method=nosync"];
+  await promisify(execFile)(mysqld, setUp);
   const server = startProcess(mysqld, [
     ...common,
     ...[`--port=${port}`, "--bind-address=127.0.0.1", `--socket=${home}/socket`, "--mysqlx=OFF"],
-    ...[`--ssl-cert=${home}/cert.pem`, `--ssl-key=${home}/key.pem`, "--skip-name-resolve"],
-    ...["--local-infile=ON", `--secure-file-priv=${files}`, "--autocommit=OFF"],
+    ...["--skip-name-resolve", ...flags],
   ]);
   const login = { socketPath: `${home}/socket`, user: "root", multipleStatements: true };
+  let admin;
   await server.ready(async () => (admin = await createConnection(login)));
+  return { port, admin };
+}
+
+beforeAll(async () => {
+  [authority, files] = [await createAuthority("lab"), scratchFolder("files")];
+  const { cert, key } = await serverCertificate(authority, ["127.0.0.1"]);
+  const home = folderWith({ "cert.pem": cert, "key.pem": key });
+  ({ port, admin } = await startServer([
+    ...[`--ssl-cert=${home}/cert.pem`, `--ssl-key=${home}/key.pem`, "--skip-log-bin"],
+    ...["--local-infile=ON", `--secure-file-priv=${files}`, "--autocommit=OFF"],
+  ]));
   await admin.query(`
     SET autocommit = 1; CREATE DATABASE shop; USE shop;
     CREATE USER app IDENTIFIED BY '${PASSWORD}'; GRANT ALL ON *.* TO app;
     CREATE TABLE jobs (queue VARCHAR(20)); INSERT INTO jobs VALUES ('mail'), ('mail'), ('größe');
     CREATE TABLE counter (n INT); INSERT INTO counter VALUES (1);
     CREATE FUNCTION purge_jobs() RETURNS INT BEGIN DELETE FROM jobs; RETURN 1; END;
+    SET NAMES utf8mb4 COLLATE utf8mb4_0900_ai_ci;
+    CREATE VIEW states AS SELECT CASE WHEN queue = 'mail' THEN 'waiting' END AS state FROM jobs;
+    CREATE USER sha IDENTIFIED WITH sha256_password BY '${PASSWORD}'; GRANT SELECT ON shop.* TO sha;
+    CREATE TABLE digits (n INT); INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);
+    ${COUNT_WITH_CURSOR};
     CREATE PROCEDURE reopen() BEGIN COMMIT; START TRANSACTION READ WRITE; DELETE FROM jobs; COMMIT; END`);
 }, 600_000);
 afterAll(() => admin?.destroy());
@@ -109,6 +123,35 @@ test.for([
   expect(existsSync(join(files, "out"))).toBe(false);
 });
 
+test("a function's cursor sees all its rows", async () =>
+  expect(await value("SELECT count_digits()")).toBe(10));
+
+test.for(["?charset=utf8mb4&collation=utf8mb4_0900_ai_ci", "?charset=utf8mb4,utf8"])(
+  "%s decides how text compares",
+  async (options) => {
+    const auth = { connectionString: dsn(options) };
+    expect(await value("SELECT count(*) FROM states WHERE state = 'waiting'", { auth })).toBe(2);
+  },
+);
+
+test.for(["", "?tls=skip-verify"])("a sha256_password user logs in with '%s'", async (options) => {
+  expect(await value("SELECT 1", { auth: { connectionString: dsn(options).replace("app", "sha") } })).toBe(1);
+});
+
+test("a long answer is cut off after the rows that are needed", async () => {
+  const million = "FROM digits a, digits b, digits c, digits d, digits e, digits f LIMIT 1000000";
+  let received = 0;
+  const account = { charge: (bytes) => (received += bytes), takeTurn: async () => {} };
+  const trigger = await open(`SELECT 7 ${million}`);
+  expect([await trigger.value({ account }), await trigger.value({ account })]).toEqual([7, 7]);
+  expect(received).toBeLessThan(300_000);
+  const labelled = async (columns) =>
+    failureOf((await open(`SELECT ${columns} ${million}`, { series: "many" })).read());
+  expect(await labelled("a.n, 7 AS value")).toMatch(/limit of 10000 rows/);
+  const nulls = Array.from({ length: 500 }, (_, n) => `NULL AS c${n}`);
+  expect(await labelled(`${nulls}, 7 AS value`)).toMatch(/limit of 200000 cells/);
+});
+
 test("the server ends a slow query", async () => {
   const slow = value("SELECT count(*) FROM jobs WHERE SLEEP(30) = 0", { metadata: { timeout: "3s" } });
   expect(await failureOf(slow)).toMatch(/^UNAVAILABLE .*3024/);
@@ -136,15 +179,29 @@ test("TLS is as the connection string says", async () => {
   expect(await encrypted("?tls=true", authority.cert)).toBe(1);
   expect(await encrypted("?tls=skip-verify")).toBe(1);
   expect(await failureOf(encrypted("?tls=true"))).toMatch(/VERIFY|CERT/);
+  expect(await encrypted("", authority.cert)).toBe(1);
+  await ask("SET GLOBAL require_secure_transport = ON");
+  expect(await failureOf(encrypted(""))).toMatch(/3159.*set tls=true/);
+  await ask("SET GLOBAL require_secure_transport = OFF");
   await ask(
     "SET GLOBAL ssl_cert = '', GLOBAL ssl_key = '', GLOBAL ssl_ca = ''; ALTER INSTANCE RELOAD TLS NO ROLLBACK ON ERROR",
   );
   expect(await encrypted("?tls=preferred")).toBe(0);
-  expect(await failureOf(encrypted("?tls=skip-verify"))).toMatch(/NO_SSL_SUPPORT/);
+  expect(await failureOf(encrypted("?tls=skip-verify"))).toMatch(/does not offer TLS; .* connectionString/);
 });
 
 test("a wrong password is named, and not quoted", async () => {
   const failure = await failureOf(value("SELECT 1", { auth: { connectionString: dsn("", "mistaken") } }));
   expect(failure).toMatch(/^FAILED_PRECONDITION .*check the user and password/);
   expect(failure).not.toContain("mistaken");
+});
+
+replicaTest((id) => startServer([`--server-id=${id}`, "--performance-schema=OFF"]), {
+  monitor: "REPLICATION CLIENT",
+  follow: (port) => `CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = ${port},
+    SOURCE_USER = 'copier', SOURCE_PASSWORD = 'pw', SOURCE_SSL = 1, SOURCE_CONNECT_RETRY = 1, SOURCE_RETRY_COUNT = 999`,
+  delay: (seconds) => `CHANGE REPLICATION SOURCE TO SOURCE_DELAY = ${seconds}`,
+  backdate: (seconds) => `SET timestamp = UNIX_TIMESTAMP() - ${seconds}`,
+  start: "START REPLICA",
+  stop: "STOP REPLICA",
 });

@@ -29,7 +29,7 @@ async function startNats(hosts) {
 
   /** One request in NATS's text protocol. Returns the body of the reply. */
   async function request(subject, message, host = hosts[0]) {
-    const [socket, body] = [connect(port, host).setEncoding("utf8"), JSON.stringify(message)];
+    const [socket, body] = [connect(port, host).setEncoding("utf8"), JSON.stringify(message) ?? ""];
     socket.write(
       `CONNECT {"verbose":false}\r\nSUB reply 1\r\nPUB ${subject} reply ${body.length}\r\n${body}\r\n`,
     );
@@ -52,8 +52,9 @@ async function startNats(hosts) {
     request("$JS.API.CONSUMER.DURABLE.CREATE.orders.billing", consumer),
   );
   for (let n = 0; n < 4; n++) await request("order", { n });
-  const open = (host, metadata) =>
+  const open = (host, metadata, rest) =>
     opened(natsJetStream, {
+      ...rest,
       metadata: {
         natsServerMonitoringEndpoint: `${host}:${monitoring}`,
         account: "$G",
@@ -72,7 +73,7 @@ test("counts waiting and unacknowledged messages, and nothing that is missing is
   const { request, open } = await startNats(["127.0.0.1"]);
   await request("$JS.API.CONSUMER.MSG.NEXT.orders.billing", { batch: 1 });
   const trigger = await open("127.0.0.1");
-  expect(await trigger.value()).toBe(4);
+  expect((await trigger.read()).samples).toEqual([{ value: 4, completed: 0 }]);
   expect(await (await open("127.0.0.1", { account: "label", accountID: "$G" })).value()).toBe(4);
   for (const name of ["account", "stream", "consumer"])
     expect(await failureOf((await open("127.0.0.1", { [name]: "a&b" })).value())).toMatch(
@@ -80,6 +81,20 @@ test("counts waiting and unacknowledged messages, and nothing that is missing is
     );
   await request("$JS.API.CONSUMER.DELETE.orders.billing", {});
   expect(await failureOf(trigger.value())).toMatch(/there is no consumer billing/);
+});
+
+test("counts finished messages, and leaves taken ones out for a ScaledJob until they are overdue", async () => {
+  const { request, open } = await startNats(["127.0.0.1"]);
+  const take = () => request("$JS.API.CONSUMER.MSG.NEXT.orders.billing", { batch: 1 });
+  const forJobs = await open("127.0.0.1", {}, { wantsWorkInProgress: false });
+  await take();
+  expect(await forJobs.value()).toBe(3);
+  for (let left = 3; left > 0; left--) await take();
+  expect(await forJobs.value()).toBe(0);
+  expect(await forJobs.value({ now: () => Date.now() + 31_000 })).toBe(1);
+  // The subject names the delivery. An acknowledgement has an empty answer, which `request` waits for in vain.
+  await request("$JS.ACK.orders.billing.1.2.2.0.0").catch(() => {});
+  expect((await (await open("127.0.0.1")).read()).samples).toEqual([{ value: 3, completed: 1 }]);
 });
 
 test("reads the consumer's leader through any server, and follows it when it dies", async () => {

@@ -65,6 +65,17 @@ test("only the management API counts unacknowledged messages", async () => {
   });
 });
 
+test("the management API counts finished messages, with or without acknowledgements", async () => {
+  await broker.setLength("finished", 6);
+  const { read } = await open(rabbitmq, trigger("http", { queueName: "finished" }));
+  await broker.withChannel(async (channel) => {
+    channel.ack(await channel.get("finished"));
+    await channel.get("finished", { noAck: true });
+    await channel.get("finished");
+    await expect.poll(read, { timeout: 30_000 }).toMatchObject({ samples: [{ value: 4, completed: 2 }] });
+  });
+});
+
 test("odd names and passwords reach the broker as written", async () => {
   const [vhost, queueName, password] = ["a/b %41 é", "q/?#%20 é", "a b'c\\d@#%é"];
   await broker.api("PUT", `vhosts/${encodeURIComponent(vhost)}`, {});
@@ -82,7 +93,12 @@ test("a pattern combines queues across pages", async () => {
     await comesTo(expected, "http", { ...pattern, operation });
   }
   const nothing = await open(rabbitmq, trigger("http", { ...pattern, queueName: "^absent" }));
-  expect(await nothing.read()).toEqual({ samples: [{ value: 0 }], noData: true });
+  expect((await nothing.read()).doubt).toMatch(/no queue .* matches queueName/);
+  const allowed = await open(
+    rabbitmq,
+    trigger("http", { ...pattern, queueName: "^absent", ignoreNullValues: "true" }),
+  );
+  expect(await allowed.read()).toEqual({ samples: [{ value: 0 }], noData: true });
 });
 
 test("an unused queue has rates of 0, and traffic raises them", async () => {
@@ -147,4 +163,8 @@ test("verifies the broker, and logs in with a client certificate alone", async (
   expect(await read("amqp", metadata, { tls: "enable", ca: authority.cert, cert, key })).toBe(4);
   expect(await read("amqp", { ...metadata, unsafeSsl: "true" }, login)).toBe(4);
   await expect(read("amqp", metadata, login)).rejects.toThrow(/CERT|VERIFY/);
+  const inClear = { ...metadata, host: metadata.host.replace("amqps", "amqp") };
+  await expect(read("amqp", inClear, login)).rejects.toThrow(/if it requires TLS/);
+  const toClear = { ...metadata, host: `amqps://localhost:${broker.port}` };
+  await expect(read("amqp", toClear, login)).rejects.toThrow(/TLS handshake did not finish/);
 });

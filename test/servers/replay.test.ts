@@ -112,7 +112,8 @@ test("KEDA's value is found under a renamed namespace label", async () => {
 
 test.each([
   ["pair", /returned 2 series/],
-  ["sum(", /not valid, at line 1/],
+  ["sum(", /unmatched \(/],
+  ["sum(pair) by", /not valid, at line 1/],
   ["missing", /no value for it in that time/],
 ])("the query %s is an error", (query, message) =>
   expect(replay(prometheusTrigger(prometheus, query))).rejects.toThrow(message),

@@ -43,7 +43,7 @@ items:
               priority: 1
           schema:
             openAPIV3Schema:
-              description: A metric that HPAs in its namespace can scale on, under the object's name.
+              description: A metric that HPAs in its namespace can scale on.
               type: object
               required:
                 - spec
@@ -83,12 +83,16 @@ items:
                             - TriggerAuthentication
                             - ClusterTriggerAuthentication
                             - ""
+                    metricName:
+                      description: The name that HPAs ask for, in any case. The default is the object's name.
+                      type: string
+                      maxLength: 1024
                     maxAge:
                       description: How long a reading is served. The default is 5s.
                       x-kubernetes-int-or-string: true
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))*)$
                     timeout:
-                      description: How long a read may take. The default is 3s.
+                      description: How long a read may take. The default is 3s, or more for a slow API.
                       x-kubernetes-int-or-string: true
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))*)$
                     staleOnError:
@@ -100,6 +104,9 @@ items:
                   properties:
                     observedGeneration:
                       type: integer
+                    troubleSince:
+                      description: When the present failure, or note on a value, began.
+                      type: string
                     warnings:
                       type: array
                       items:
@@ -337,7 +344,7 @@ items:
                       minimum: 0
                       maximum: 2147483647
                     initialCooldownPeriod:
-                      description: Seconds after creation before it may scale to zero.
+                      description: Seconds after creation before it may scale to zero. Without it, a running workload waits out cooldownPeriod.
                       type: integer
                       minimum: 0
                       maximum: 2147483647
@@ -463,6 +470,9 @@ items:
                   properties:
                     observedGeneration:
                       type: integer
+                    troubleSince:
+                      description: When the present failure, or note on a value, began.
+                      type: string
                     warnings:
                       type: array
                       items:
@@ -520,6 +530,9 @@ items:
                             description: The metric's name in the HPA.
                           value:
                             description: The last value, as a Quantity.
+                            type: string
+                          activity:
+                            description: The work that keeps it active although its value is 0.
                             type: string
                           time:
                             description: When that value was read.
@@ -593,6 +606,25 @@ items:
                       type: integer
                       minimum: 0
                       maximum: 2147483647
+                    range:
+                      description: The bounds in force and what sets them, while they are not the object's own.
+                      type: object
+                      required:
+                        - min
+                        - max
+                      properties:
+                        min:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        max:
+                          type: integer
+                          minimum: 0
+                          maximum: 2147483647
+                        minBy:
+                          type: string
+                        maxBy:
+                          type: string
                     health:
                       type: object
                       additionalProperties:
@@ -773,7 +805,7 @@ items:
                       type: object
                       properties:
                         strategy:
-                          description: When jobTargetRef changes, immediate replaces running Jobs and gradual lets them finish.
+                          description: When jobTargetRef changes, immediate replaces running Jobs and gradual replaces none. Unset, only Jobs whose pods never ran are replaced.
                           type: string
                           enum:
                             - immediate
@@ -818,6 +850,9 @@ items:
                   properties:
                     observedGeneration:
                       type: integer
+                    troubleSince:
+                      description: When the present failure, or note on a value, began.
+                      type: string
                     warnings:
                       type: array
                       items:
@@ -875,6 +910,9 @@ items:
                             description: The metric's name in the HPA.
                           value:
                             description: The last value, as a Quantity.
+                            type: string
+                          activity:
+                            description: The work that keeps it active although its value is 0.
                             type: string
                           time:
                             description: When that value was read.
@@ -2706,6 +2744,425 @@ items:
                                     type: array
                                     items:
                                       type: string
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata:
+      name: scalingquotas.plimsoll.dev
+    spec:
+      group: plimsoll.dev
+      scope: Namespaced
+      names:
+        kind: ScalingQuota
+        listKind: ScalingQuotaList
+        plural: scalingquotas
+        singular: scalingquota
+        shortNames:
+          - squota
+      versions:
+        - name: v1alpha1
+          served: true
+          storage: true
+          subresources:
+            status: {}
+          additionalPrinterColumns:
+            - name: Limit
+              type: string
+              jsonPath: .spec.limit
+            - name: Used
+              type: string
+              jsonPath: .status.used
+            - name: Demand
+              type: string
+              jsonPath: .status.demand
+            - name: Resource
+              type: string
+              jsonPath: .spec.resource
+            - name: Ready
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Ready")].status
+            - name: Exceeded
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Exceeded")].status
+            - name: Age
+              type: date
+              jsonPath: .metadata.creationTimestamp
+          schema:
+            openAPIV3Schema:
+              description: Shares a limit between ScaledObjects and ScaledJobs in its namespace.
+              type: object
+              required:
+                - spec
+              properties:
+                apiVersion:
+                  type: string
+                kind:
+                  type: string
+                metadata:
+                  type: object
+                spec:
+                  type: object
+                  required:
+                    - selector
+                    - limit
+                  properties:
+                    selector:
+                      type: object
+                      description: The ScaledObjects and ScaledJobs. {} is all.
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          maxItems: 50
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - key
+                              - operator
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                    limit:
+                      description: The most that their replicas may cost together, such as 8 or 64Gi.
+                      x-kubernetes-preserve-unknown-fields: true
+                    resource:
+                      description: A replica costs what its pod requests of this, such as nvidia.com/gpu.
+                      type: string
+                      minLength: 1
+                status:
+                  type: object
+                  properties:
+                    observedGeneration:
+                      type: integer
+                    conditions:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - type
+                          - status
+                        properties:
+                          type:
+                            type: string
+                          status:
+                            type: string
+                            enum:
+                              - "True"
+                              - "False"
+                              - Unknown
+                          reason:
+                            type: string
+                          message:
+                            type: string
+                    used:
+                      description: What the members' replicas cost.
+                      type: string
+                    demand:
+                      description: What they would cost with no quota.
+                      type: string
+                    members:
+                      description: A member grows only after its share is stored here.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - wants
+                          - has
+                          - share
+                        properties:
+                          name:
+                            type: string
+                            description: Its kind, namespace and name.
+                          wants:
+                            type: integer
+                          has:
+                            type: integer
+                          share:
+                            type: integer
+                            description: The count that it may grow to.
+                          holds:
+                            description: What stays reserved above its share, until it is known to have shrunk.
+                            type: integer
+                          cost:
+                            description: Of one replica, unless that is 1.
+                            type: number
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata:
+      name: clusterscalingquotas.plimsoll.dev
+    spec:
+      group: plimsoll.dev
+      scope: Cluster
+      names:
+        kind: ClusterScalingQuota
+        listKind: ClusterScalingQuotaList
+        plural: clusterscalingquotas
+        singular: clusterscalingquota
+        shortNames:
+          - csquota
+      versions:
+        - name: v1alpha1
+          served: true
+          storage: true
+          subresources:
+            status: {}
+          additionalPrinterColumns:
+            - name: Limit
+              type: string
+              jsonPath: .spec.limit
+            - name: Used
+              type: string
+              jsonPath: .status.used
+            - name: Demand
+              type: string
+              jsonPath: .status.demand
+            - name: Resource
+              type: string
+              jsonPath: .spec.resource
+            - name: Ready
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Ready")].status
+            - name: Exceeded
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Exceeded")].status
+            - name: Age
+              type: date
+              jsonPath: .metadata.creationTimestamp
+          schema:
+            openAPIV3Schema:
+              description: Shares a limit between ScaledObjects and ScaledJobs in many namespaces.
+              type: object
+              required:
+                - spec
+              properties:
+                apiVersion:
+                  type: string
+                kind:
+                  type: string
+                metadata:
+                  type: object
+                spec:
+                  type: object
+                  required:
+                    - selector
+                    - limit
+                  properties:
+                    selector:
+                      type: object
+                      description: The ScaledObjects and ScaledJobs. {} is all.
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          maxItems: 50
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - key
+                              - operator
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                    namespaceSelector:
+                      description: The namespaces. The default is all.
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          maxItems: 50
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - key
+                              - operator
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                    limit:
+                      description: The most that their replicas may cost together, such as 8 or 64Gi.
+                      x-kubernetes-preserve-unknown-fields: true
+                    resource:
+                      description: A replica costs what its pod requests of this, such as nvidia.com/gpu.
+                      type: string
+                      minLength: 1
+                    priorities:
+                      description: The first that selects a member gives its priority. The default is 0.
+                      maxItems: 50
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - priority
+                        properties:
+                          priority:
+                            type: integer
+                            description: The higher is served first.
+                          namespaceSelector:
+                            description: The namespaces. The default is all.
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                maxItems: 50
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                          selector:
+                            description: The members. A tenant can give its own any label.
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                maxItems: 50
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - operator
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                status:
+                  type: object
+                  properties:
+                    observedGeneration:
+                      type: integer
+                    conditions:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - type
+                          - status
+                        properties:
+                          type:
+                            type: string
+                          status:
+                            type: string
+                            enum:
+                              - "True"
+                              - "False"
+                              - Unknown
+                          reason:
+                            type: string
+                          message:
+                            type: string
+                    used:
+                      description: What the members' replicas cost.
+                      type: string
+                    demand:
+                      description: What they would cost with no quota.
+                      type: string
+                    members:
+                      description: A member grows only after its share is stored here.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - wants
+                          - has
+                          - share
+                        properties:
+                          name:
+                            type: string
+                            description: Its kind, namespace and name.
+                          wants:
+                            type: integer
+                          has:
+                            type: integer
+                          share:
+                            type: integer
+                            description: The count that it may grow to.
+                          holds:
+                            description: What stays reserved above its share, until it is known to have shrunk.
+                            type: integer
+                          cost:
+                            description: Of one replica, unless that is 1.
+                            type: number
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
     metadata:

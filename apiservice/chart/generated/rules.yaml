@@ -5,25 +5,10 @@ plimsoll-workloads:
     resources:
       - externalmetrics
       - scalingschedules
+      - scalingquotas
     verbs:
-      - get
       - list
       - watch
-  - apiGroups:
-      - plimsoll.dev
-    resources:
-      - externalmetrics/status
-      - scalingschedules/status
-    verbs:
-      - patch
-  - apiGroups:
-      - plimsoll.dev
-    resources:
-      - scalinghistories
-    verbs:
-      - get
-      - create
-      - update
   - apiGroups:
       - keda.sh
     resources:
@@ -31,33 +16,8 @@ plimsoll-workloads:
       - scaledjobs
       - triggerauthentications
     verbs:
-      - get
       - list
       - watch
-      - patch
-  - apiGroups:
-      - eventing.keda.sh
-    resources:
-      - cloudeventsources
-    verbs:
-      - get
-      - list
-      - watch
-      - patch
-  - apiGroups:
-      - keda.sh
-    resources:
-      - scaledobjects/status
-      - scaledjobs/status
-    verbs:
-      - patch
-  - apiGroups:
-      - keda.sh
-    resources:
-      - scaledobjects/finalizers
-      - scaledjobs/finalizers
-    verbs:
-      - update
   - apiGroups:
       - ""
     resources:
@@ -92,7 +52,6 @@ plimsoll-workloads:
       - "*/scale"
     verbs:
       - get
-      - update
   - apiGroups:
       - autoscaling
     resources:
@@ -100,11 +59,112 @@ plimsoll-workloads:
     verbs:
       - get
       - list
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+      - limitranges
+    verbs:
+      - list
+  - apiGroups:
+      - discovery.k8s.io
+    resources:
+      - endpointslices
+    verbs:
+      - list
+  - feature: controllers
+    apiGroups:
+      - plimsoll.dev
+    resources:
+      - externalmetrics/status
+      - scalingschedules/status
+      - scalingquotas/status
+    verbs:
+      - patch
+  - feature: controllers
+    apiGroups:
+      - plimsoll.dev
+    resources:
+      - scalinghistories
+    verbs:
+      - get
+      - create
+      - update
+  - feature: controllers
+    apiGroups:
+      - keda.sh
+    resources:
+      - scaledobjects
+      - scaledjobs
+    verbs:
+      - get
+  - feature: controllers
+    apiGroups:
+      - plimsoll.dev
+    resources:
+      - scalingquotas
+    verbs:
+      - get
+  - feature: controllers
+    apiGroups:
+      - keda.sh
+    resources:
+      - scaledobjects
+      - scaledjobs
+      - triggerauthentications
+    verbs:
+      - patch
+  - feature: controllers
+    apiGroups:
+      - eventing.keda.sh
+    resources:
+      - cloudeventsources
+    verbs:
+      - list
+      - watch
+      - patch
+  - feature: controllers
+    apiGroups:
+      - keda.sh
+    resources:
+      - scaledobjects/status
+      - scaledjobs/status
+    verbs:
+      - patch
+  - feature: controllers
+    apiGroups:
+      - keda.sh
+    resources:
+      - scaledobjects/finalizers
+    verbs:
+      - update
+  - feature: controllers
+    apiGroups:
+      - "*"
+    resources:
+      - "*/scale"
+    verbs:
+      - update
+  - feature: controllers
+    apiGroups:
+      - autoscaling
+    resources:
+      - horizontalpodautoscalers
+    verbs:
       - watch
       - create
       - update
       - delete
-  - apiGroups:
+  - feature: controllers
+    apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+      - patch
+  - feature: scaledJobs
+    apiGroups:
       - batch
     resources:
       - jobs
@@ -115,48 +175,36 @@ plimsoll-workloads:
       - create
       - patch
       - delete
-  - apiGroups:
+  - feature: scaledJobs
+    apiGroups:
+      - keda.sh
+    resources:
+      - scaledjobs/finalizers
+    verbs:
+      - update
+  - feature: scaledJobs
+    apiGroups:
       - ""
     resources:
       - pods
     verbs:
-      - list
       - watch
-      - patch
-  - apiGroups:
+  - feature: busyPods
+    apiGroups:
       - ""
     resources:
-      - limitranges
+      - pods
     verbs:
-      - list
-  - apiGroups:
-      - discovery.k8s.io
-    resources:
-      - endpointslices
-    verbs:
-      - list
-  - apiGroups:
-      - ""
-    resources:
-      - events
-    verbs:
-      - create
       - patch
 plimsoll-cluster:
   - apiGroups:
       - plimsoll.dev
     resources:
       - clusterscalingschedules
+      - clusterscalingquotas
     verbs:
-      - get
       - list
       - watch
-  - apiGroups:
-      - plimsoll.dev
-    resources:
-      - clusterscalingschedules/status
-    verbs:
-      - patch
   - apiGroups:
       - ""
     resources:
@@ -169,33 +217,55 @@ plimsoll-cluster:
     resources:
       - clustertriggerauthentications
     verbs:
+      - list
+      - watch
+  - feature: controllers
+    apiGroups:
+      - plimsoll.dev
+    resources:
+      - clusterscalingschedules/status
+      - clusterscalingquotas/status
+    verbs:
+      - patch
+  - feature: controllers
+    apiGroups:
+      - plimsoll.dev
+    resources:
+      - clusterscalingquotas
+    verbs:
       - get
+  - feature: controllers
+    apiGroups:
+      - keda.sh
+    resources:
+      - clustertriggerauthentications
+    verbs:
+      - patch
+  - feature: controllers
+    apiGroups:
+      - eventing.keda.sh
+    resources:
+      - clustercloudeventsources
+    verbs:
       - list
       - watch
       - patch
-  - apiGroups:
+  - feature: controllers
+    apiGroups:
       - coordination.k8s.io
     resources:
       - leases
     verbs:
       - list
       - watch
-  - apiGroups:
+  - feature: controllers
+    apiGroups:
       - ""
     resources:
       - pods
     verbs:
       - get
       - list
-  - apiGroups:
-      - eventing.keda.sh
-    resources:
-      - clustercloudeventsources
-    verbs:
-      - get
-      - list
-      - watch
-      - patch
 plimsoll-leader:
   - apiGroups:
       - coordination.k8s.io
@@ -223,7 +293,6 @@ plimsoll-ca:
     resourceNames:
       - plimsoll-ca
     verbs:
-      - get
       - list
       - watch
       - patch
@@ -241,16 +310,26 @@ plimsoll-ca-bundle:
     resourceNames:
       - v1beta1.external.metrics.k8s.io
     verbs:
-      - get
       - list
       - watch
       - patch
+  - apiGroups:
+      - apiregistration.k8s.io
+    resources:
+      - apiservices
+    resourceNames:
+      - v1beta1.custom.metrics.k8s.io
+      - v1beta2.custom.metrics.k8s.io
+    verbs:
+      - list
+      - watch
 plimsoll-view:
   - apiGroups:
       - plimsoll.dev
     resources:
       - externalmetrics
       - scalingschedules
+      - scalingquotas
       - scalinghistories
     verbs:
       - get
@@ -265,12 +344,21 @@ plimsoll-view:
       - get
       - list
       - watch
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - plimsoll
+    verbs:
+      - get
 plimsoll-edit:
   - apiGroups:
       - plimsoll.dev
     resources:
       - externalmetrics
       - scalingschedules
+      - scalingquotas
     verbs:
       - get
       - list
@@ -304,3 +392,20 @@ plimsoll-webhook:
       - list
       - watch
       - patch
+plimsoll-custom-metrics:
+  - apiGroups:
+      - apiregistration.k8s.io
+    resources:
+      - apiservices
+    resourceNames:
+      - v1beta1.custom.metrics.k8s.io
+      - v1beta2.custom.metrics.k8s.io
+    verbs:
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - list
+      - watch

@@ -1,6 +1,25 @@
 {{/* Names are fixed, because a cluster has room for one external metrics APIService. */}}
-{{- define "plimsoll.labels" -}}
+{{- define "plimsoll.selector" -}}
 app.kubernetes.io/name: plimsoll
+{{- end }}
+
+{{- define "plimsoll.labels" -}}
+{{ include "plimsoll.labelsWith" (list . dict) }}
+{{- end }}
+
+{{/* Takes the root and an object's own labels, which override the common ones. */}}
+{{- define "plimsoll.labelsWith" -}}
+{{- $root := first . }}
+{{- merge (include "plimsoll.selector" $root | fromYaml) (last . | default dict) ($root.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{- define "plimsoll.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default "plimsoll" | quote }}
+{{- end }}
+
+{{/* Takes a value that is on by default. After an upgrade with --reuse-values a new one is absent, and still on. */}}
+{{- define "plimsoll.isOn" -}}
+{{- if ne (toString .) "false" }}true{{ end }}
 {{- end }}
 
 {{- define "plimsoll.metadata" -}}
@@ -15,9 +34,13 @@ labels:
 {{- ternary "plimsoll-tls" (.Values.tls.secretName | default "") .Values.tls.certManager.enabled }}
 {{- end }}
 
-{{/* On unless it is turned off, also for values that an earlier release stored. */}}
 {{- define "plimsoll.webhookEnabled" -}}
-{{- if ne (toString (.Values.webhook | default dict).enabled) "false" }}true{{ end }}
+{{- include "plimsoll.isOn" (.Values.webhook | default dict).enabled }}
+{{- end }}
+
+{{/* The ConfigMap with prometheus-adapter's rules, or nothing. */}}
+{{- define "plimsoll.adapterConfigMap" -}}
+{{- with .Values.adapter }}{{ .config | empty | ternary (.existingConfigMap | default "") "plimsoll-adapter" }}{{ end }}
 {{- end }}
 
 {{- define "plimsoll.image" -}}
@@ -67,9 +90,10 @@ secretName: {{ $keda.secretName | default "kedaorg-certs" | quote }}
 {{- if not (include "plimsoll.webhookEnabled" .) }}
 - --no-webhook
 {{- end }}
-{{- /* After an upgrade with --reuse-values there is no such value, which must not count as false. */}}
-{{- if eq (toString .Values.kedaMetrics) "false" }}
-- --no-keda-metrics
+{{- range $value, $flag := dict "scaledJobs" "--no-scaled-jobs" "busyPods" "--no-busy-pods" "kedaMetrics" "--no-keda-metrics" }}
+{{- if not (include "plimsoll.isOn" (get $.Values $value)) }}
+- {{ $flag }}
+{{- end }}
 {{- end }}
 {{- if .Values.dryRun }}
 - --dry-run
@@ -98,6 +122,12 @@ secretName: {{ $keda.secretName | default "kedaorg-certs" | quote }}
 {{- if include "plimsoll.tlsSecret" . }}
 - --tls-cert-file=/etc/plimsoll/tls/tls.crt
 - --tls-private-key-file=/etc/plimsoll/tls/tls.key
+{{- end }}
+{{- if include "plimsoll.adapterConfigMap" . }}
+- --adapter-config=/etc/plimsoll/adapter/config.yaml
+{{- with .Values.adapter.prometheusUrl }}
+- {{ print "--prometheus-url=" . | quote }}
+{{- end }}
 {{- end }}
 {{- with .Values.forward }}
 {{- if .to }}

@@ -28,6 +28,8 @@ kind: Certificate
 metadata:
   name: plimsoll-root
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
 spec:
   secretName: plimsoll-root
   isCA: true
@@ -45,6 +47,8 @@ kind: Issuer
 metadata:
   name: plimsoll-root
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
 spec:
   selfSigned: {}
 {{- end }}

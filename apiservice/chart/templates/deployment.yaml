@@ -8,6 +8,10 @@
 {{- $volumes = append $volumes (dict "name" "forward" "configMap" (dict "name" "plimsoll-forward-ca")) }}
 {{- $mounts = append $mounts (dict "name" "forward" "mountPath" "/etc/plimsoll/forward" "readOnly" true) }}
 {{- end }}
+{{- with include "plimsoll.adapterConfigMap" . }}
+{{- $volumes = append $volumes (dict "name" "adapter" "configMap" (dict "name" .)) }}
+{{- $mounts = append $mounts (dict "name" "adapter" "mountPath" "/etc/plimsoll/adapter" "readOnly" true) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,20 +25,17 @@ spec:
       maxSurge: 1
   selector:
     matchLabels:
-      {{- include "plimsoll.labels" . | nindent 6 }}
+      {{- include "plimsoll.selector" . | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "plimsoll.labels" . | nindent 8 }}
-        {{- with .Values.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "plimsoll.labelsWith" (list . .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: plimsoll
+      serviceAccountName: {{ include "plimsoll.serviceAccountName" . }}
       {{- /* A Service named plimsoll would otherwise set PLIMSOLL_PORT and others, which are read as flags. */}}
       enableServiceLinks: false
       {{- if .Values.hostNetwork }}
@@ -53,14 +54,14 @@ spec:
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      {{- $spread := dict "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" "labelSelector" (dict "matchLabels" (include "plimsoll.selector" . | fromYaml)) }}
       topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "plimsoll.labels" $ | nindent 14 }}
+        {{- range .Values.topologySpreadConstraints | default (list (dict "topologyKey" "kubernetes.io/hostname") (dict "topologyKey" "topology.kubernetes.io/zone")) }}
+        {{- $constraint := deepCopy . }}
+        {{- range $field, $usual := $spread }}
+        {{- $_ := set $constraint $field (get $constraint $field | default $usual) }}
+        {{- end }}
+        {{- list $constraint | toYaml | nindent 8 }}
         {{- end }}
       containers:
         - name: plimsoll
@@ -107,11 +108,10 @@ spec:
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}
+          {{- /* Here and not in values.yaml, whose new defaults an upgrade with --reuse-values would miss. */}}
+          {{- $hardened := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+            {{- mergeOverwrite $hardened (.Values.securityContext | default dict) | toYaml | nindent 12 }}
           {{- with $mounts }}
           volumeMounts:
             {{- toYaml . | nindent 12 }}

@@ -8,5 +8,5 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      {{- include "plimsoll.labels" . | nindent 6 }}
+      {{- include "plimsoll.selector" . | nindent 6 }}
 {{- end }}

@@ -1,14 +1,19 @@
-{{- $own := .Release.Namespace -}}
+{{- $own := .Release.Namespace }}
+{{- if include "plimsoll.isOn" .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "plimsoll.metadata" . | nindent 2 }}
+  name: {{ include "plimsoll.serviceAccountName" . }}
+  namespace: {{ quote $own }}
+  labels:
+    {{- include "plimsoll.labels" . | nindent 4 }}
   {{- with .Values.serviceAccount.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- end }}
 
-{{- $rules := get (.Files.Get "generated/rules.yaml" | fromYaml) "plimsoll-workloads" }}
+{{- $rules := include "plimsoll.rules" (dict "root" $ "name" "plimsoll-workloads") | fromYamlArray }}
 {{- if .Values.restrictSecretAccess }}
 {{- range $rules }}
 {{- $_ := set . "resources" (without .resources "secrets") }}
@@ -23,7 +28,9 @@ metadata:
 {{- end }}
 
 {{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-cluster") }}
+{{- if .Values.controllers }}
 {{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-leader" "namespace" $own) }}
+{{- end }}
 {{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-cluster-objects" "namespace" (.Values.clusterObjectNamespace | default $own)) }}
 {{- include "plimsoll.binding" (dict "root" $ "name" "plimsoll-auth-delegator" "roleName" "system:auth-delegator") }}
 {{- include "plimsoll.binding" (dict "root" $ "name" "plimsoll-auth-reader" "namespace" "kube-system" "roleName" "extension-apiserver-authentication-reader") }}
@@ -31,6 +38,16 @@ metadata:
 {{- if not (include "plimsoll.tlsSecret" .) }}
 {{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-ca" "namespace" $own) }}
 {{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-ca-bundle") }}
+{{- end }}
+
+{{- if (.Values.customMetrics | default dict).enabled }}
+{{- $rules := list }}
+{{- range include "plimsoll.rules" (dict "root" $ "name" "plimsoll-custom-metrics") | fromYamlArray }}
+{{- if not (and (has "apiservices" .resources) (include "plimsoll.tlsSecret" $)) }}
+{{- $rules = append $rules . }}
+{{- end }}
+{{- end }}
+{{- include "plimsoll.grant" (dict "root" $ "name" "plimsoll-custom-metrics" "rules" $rules) }}
 {{- end }}
 
 {{- /* The other adapter authorizes a forwarded query as Plimsoll's own. */}}

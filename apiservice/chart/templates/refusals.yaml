@@ -12,13 +12,27 @@
 {{- if eq (int .ports.https) (int .ports.metrics) }}
 {{- fail "ports.https and ports.metrics must differ" }}
 {{- end }}
-{{- range $name, $labels := dict "podLabels" .podLabels "serviceMonitor.labels" .serviceMonitor.labels }}
+{{- range $name, $labels := dict "commonLabels" .commonLabels "prometheusRule.labels" (.prometheusRule | default dict).labels "podLabels" .podLabels "serviceMonitor.labels" .serviceMonitor.labels }}
 {{- if hasKey ($labels | default dict) "app.kubernetes.io/name" }}
 {{- fail (print $name " must not set app.kubernetes.io/name, which the chart sets") }}
 {{- end }}
 {{- end }}
+{{- if and (not (include "plimsoll.isOn" .serviceAccount.create)) (not .serviceAccount.name) }}
+{{- fail "serviceAccount.create=false needs serviceAccount.name, the account that gets Plimsoll's rights" }}
+{{- end }}
+{{- if and (.networkPolicy | default dict).enabled .hostNetwork }}
+{{- fail "networkPolicy.enabled has no effect with hostNetwork; use the nodes' firewall" }}
+{{- end }}
+{{- with .adapter }}
+{{- if and .config .existingConfigMap }}
+{{- fail "set adapter.config or adapter.existingConfigMap, not both" }}
+{{- end }}
+{{- if and .prometheusUrl (not (include "plimsoll.adapterConfigMap" $)) }}
+{{- fail "adapter.prometheusUrl needs rules, in adapter.config or adapter.existingConfigMap" }}
+{{- end }}
+{{- end }}
 {{- range .extraVolumes }}
-{{- if has .name (list (and (include "plimsoll.tlsSecret" $) "tls") (and $.Values.forward.to "forward") | compact) }}
+{{- if has .name (list (and (include "plimsoll.tlsSecret" $) "tls") (and $.Values.forward.to "forward") (and (include "plimsoll.adapterConfigMap" $) "adapter") | compact) }}
 {{- fail (print "extraVolumes must not have one named " .name ", which the chart mounts") }}
 {{- end }}
 {{- end }}

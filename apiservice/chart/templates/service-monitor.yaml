@@ -2,14 +2,14 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "plimsoll.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  name: plimsoll
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "plimsoll.labelsWith" (list . .Values.serviceMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
-      {{- include "plimsoll.labels" . | nindent 6 }}
+      {{- include "plimsoll.selector" . | nindent 6 }}
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}

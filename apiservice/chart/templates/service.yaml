@@ -5,7 +5,7 @@ metadata:
 spec:
   sessionAffinity: ClientIP
   selector:
-    {{- include "plimsoll.labels" . | nindent 4 }}
+    {{- include "plimsoll.selector" . | nindent 4 }}
   ports:
     - name: https
       port: {{ .Values.service.port }}

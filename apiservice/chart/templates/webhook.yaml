@@ -38,7 +38,7 @@ webhooks:
       - apiGroups: [plimsoll.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
-        resources: [externalmetrics, scalingschedules, clusterscalingschedules]
+        resources: [externalmetrics, scalingschedules, clusterscalingschedules, scalingquotas, clusterscalingquotas]
     matchConditions:
       - name: spec-changes
         expression: oldObject == null || object.spec != oldObject.spec

@@ -7,14 +7,15 @@ import {
   MetricError,
   misconfigured,
   type ReadContext,
+  type Reader,
   type Scaler,
   type Values,
 } from "../../contract/index.js";
-import { timeoutParameter } from "../timeout.js";
+import { SLOW_API_TIMEOUT_MS, timeoutParameterFor } from "../timeout.js";
 import { type AwsEndpoint, awsEndpointOf, awsServiceParameters } from "./identity.js";
 import { AwsJsonApi, type AwsService } from "./json-api.js";
 
-const commonParameters = { ...awsServiceParameters, timeout: timeoutParameter };
+const commonParameters = { ...awsServiceParameters, timeout: timeoutParameterFor(SLOW_API_TIMEOUT_MS) };
 
 /** A read's deadline ends it sooner, unless the pages come very fast. */
 const MOST_PAGES = 100;
@@ -44,11 +45,13 @@ export type AwsCall = <T>(
   action: string,
   input: object,
   answer: z.ZodType<T>,
+  /** The default is the read's context. */
+  reader?: Reader,
 ) => Promise<T>;
 
 export interface AwsScaler<D extends Declaration, Query> extends Pick<
   Scaler<D>,
-  "type" | "parameters" | "metricName" | "cautions" | "differences" | "minIntervalMs"
+  "type" | "parameters" | "metricName" | "cautions" | "differences" | "minIntervalMs" | "workInProgress"
 > {
   /** The metadata of a valid trigger, apart from its region and endpoint. */
   example: Record<string, string>;
@@ -67,6 +70,7 @@ export function defineAwsScaler<const D extends Declaration, Query>(
   const { example, parameters, differences = [], ...facts } = definition as AwsScaler<Declaration, Query>;
   return {
     ...facts,
+    defaultTimeoutMs: SLOW_API_TIMEOUT_MS,
     parameters: { ...parameters, ...commonParameters },
     differences: [...differences, ...awsDifferences],
     examples: ({ port, secret }) => [
@@ -90,8 +94,8 @@ export function defineAwsScaler<const D extends Declaration, Query>(
       return { apis, apiOf };
     },
     read(client, query, context) {
-      const call: AwsCall = async (service, action, input, answer) => {
-        const parsed = answer.safeParse(await client.apiOf(service).call(action, input, context.signal));
+      const call: AwsCall = async (service, action, input, answer, { signal, account } = context) => {
+        const parsed = answer.safeParse(await client.apiOf(service).call(action, input, signal, account));
         if (parsed.success) return parsed.data;
         throw misconfigured(
           `the answer to ${service.name}:${action} is not in AWS's format; check the endpoint`,

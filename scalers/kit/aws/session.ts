@@ -54,6 +54,13 @@ export class AwsSession {
     return this.#cache.get(signal);
   }
 
+  /** Returns whether other credentials are worth a try. A key from the manifest would only come back the same. */
+  refused(sessionToken = this.#cache.current?.sessionToken): boolean {
+    if (this.#identity.keys && !this.#identity.role) return false;
+    const { current } = this.#cache;
+    return !current || current.sessionToken !== sessionToken || this.#cache.refused(current);
+  }
+
   close(): void {
     this.clientConfig.requestHandler.close();
   }
@@ -98,8 +105,8 @@ export class AwsSession {
       const granted = await sts.assumeRole({ ...request, ExternalId: role.externalId }, { abortSignal });
       return fromSts(granted.Credentials);
     } catch (error) {
-      const { code, message } = awsError(error, "sts:AssumeRole");
-      throw new MetricError(code, `cannot assume the role: ${earlierFailure}${message}`);
+      const { code, message, retryAfterMs } = awsError(error, "sts:AssumeRole");
+      throw new MetricError(code, `cannot assume the role: ${earlierFailure}${message}`, { retryAfterMs });
     }
   }
 }

@@ -18,6 +18,7 @@ export function awsSigner(service: string, identity: AwsIdentity, lookup: Lookup
       const request = { method, protocol, hostname, path, query, body, headers: { host, ...headers } };
       return (await signature.sign(request)).headers;
     },
+    refused: (headers) => session.refused(headers["x-amz-security-token"]),
     close: () => session.close(),
   };
 }

@@ -1,5 +1,11 @@
 // Which Azure identity a trigger asks for. Pure.
-import { misconfigured, type TriggerContext, unsupportedParameter } from "../../contract/index.js";
+import {
+  invalidParameter,
+  misconfigured,
+  type TriggerContext,
+  unsupportedParameter,
+} from "../../contract/index.js";
+import type { AzureCloud } from "./clouds.js";
 import type { AzureIdentity } from "./tokens.js";
 
 const MICROSOFT_AUTHORITIES = [
@@ -11,8 +17,10 @@ const MICROSOFT_AUTHORITIES = [
 
 export type { AzureIdentity };
 
+const hostIn = (authority: string): string => authority.toLowerCase().replace(/^https:\/\/|\/$/g, "");
+
 function trustedAuthority(written: string): string {
-  const host = written.toLowerCase().replace(/^https:\/\/|\/$/g, "");
+  const host = hostIn(written);
   if (MICROSOFT_AUTHORITIES.includes(host)) return `https://${host}`;
   // Whoever receives the pod's federated token can become every identity that trusts it.
   throw misconfigured(
@@ -48,6 +56,31 @@ export function onlyAzureIdentityOf(trigger: TriggerContext): AzureIdentity | un
   throw unsupportedParameter(
     [],
     `podIdentity ${trigger.podIdentity.provider} is not supported here; use azure-workload`,
+  );
+}
+
+/**
+ * For `prepare`. The authority receives the application's secret. So whoever may only use a TriggerAuthentication
+ * must not choose it in metadata. `secret` names that parameter, which is looked for in metadata and variables first.
+ */
+export function requireOwnAuthority(
+  authority: string,
+  secret: string,
+  cloud: AzureCloud,
+  { metadata }: TriggerContext,
+): void {
+  const isWritten = (key: string): boolean => Boolean(metadata[key]?.trim());
+  if (
+    cloud !== "Private" ||
+    !isWritten("activeDirectoryEndpoint") ||
+    MICROSOFT_AUTHORITIES.includes(hostIn(authority))
+  )
+    return;
+  if (isWritten(secret) || isWritten(`${secret}FromEnv`)) return;
+  throw invalidParameter(
+    ["activeDirectoryEndpoint", secret],
+    `metadata.activeDirectoryEndpoint is not one of Microsoft's, and would receive the TriggerAuthentication's ${secret}`,
+    "move it to the TriggerAuthentication",
   );
 }
 

@@ -7,6 +7,10 @@ import { MAX_SERIES, MetricError, misconfigured } from "../../contract/index.js"
 // Some services give the end of a rate limit as a Unix time, and others as the seconds until then.
 const EARLIEST_UNIX_TIME = 1e9;
 
+/** Dynatrace gives that time in microseconds. */
+const inSeconds = (time: number): number =>
+  time > EARLIEST_UNIX_TIME * 1000 && Number.isFinite(time) ? inSeconds(time / 1000) : time;
+
 /** How long the server asks to be left alone, by `Retry-After` or by a used-up `X-RateLimit`. */
 export function retryAfterMs(headers: IncomingHttpHeaders, now = Date.now()): number | undefined {
   // A time is on the server's clock, which may differ from ours.
@@ -14,7 +18,7 @@ export function retryAfterMs(headers: IncomingHttpHeaders, now = Date.now()): nu
   const after = headers["retry-after"];
   const reset = Number(headers["x-ratelimit-remaining"] === "0" ? headers["x-ratelimit-reset"] : NaN);
   const untilRetry = after ? Number(after) * 1000 || Date.parse(after) - serverNow : NaN;
-  const untilReset = reset * 1000 - (reset > EARLIEST_UNIX_TIME ? serverNow : 0);
+  const untilReset = inSeconds(reset) * 1000 - (reset > EARLIEST_UNIX_TIME ? serverNow : 0);
   return [untilRetry, untilReset].find((wait) => wait > 0 && Number.isFinite(wait));
 }
 

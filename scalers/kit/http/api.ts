@@ -1,12 +1,14 @@
 // The requests of one read. Each has the read's deadline, and counts against its namespace's memory.
 import type { IncomingHttpHeaders } from "node:http";
 import type { z } from "zod";
-import { MetricError, misconfigured } from "../../contract/index.js";
+import { MetricError, misconfigured, type Reader } from "../../contract/index.js";
 import { parseJson, parseXml, statusError } from "./answers.js";
 import type { ApiResponse, HttpConnection } from "./connection.js";
 import { type ApiRequest, nextLink, urlOf } from "./request.js";
 
 const MAX_PAGES = 100;
+/** Those that lead to the next page. GitHub's others are ten times the size of an empty list's entry. */
+const KEPT_HEADER = /^etag$|link|token|next|page|cursor/;
 
 type Format = "json" | "xml";
 
@@ -14,7 +16,7 @@ export interface Paging<T> {
   /** What to change in the request to get the next page, or `undefined` at the last. The default follows `Link`. */
   next?(this: void, page: T, headers: IncomingHttpHeaders, pagesRead: number): ApiRequest | undefined;
   format?: Format;
-  /** Past this many the read fails, since a part of a list would give a wrong count. The default is 100. */
+  /** Past this many the list fails, which `countInTime` takes as a lower bound. The default is 100. */
   maxPages?: number;
 }
 
@@ -23,8 +25,13 @@ export class HttpApi {
     readonly connection: HttpConnection,
     /** Completes "did not answer as … does". */
     private readonly service: string,
-    private readonly signal: AbortSignal,
+    private readonly reader: Reader,
   ) {}
+
+  /** The same server, for calls that end with another signal. */
+  within(reader: Reader): HttpApi {
+    return new HttpApi(this.connection, this.service, reader);
+  }
 
   /** A successful JSON answer that fits the schema. */
   async json<T>(schema: z.ZodType<T>, request: ApiRequest = {}): Promise<T> {
@@ -37,7 +44,11 @@ export class HttpApi {
   }
 
   /** Every page of a list, in order. */
-  async *pages<T>(schema: z.ZodType<T>, first: ApiRequest, paging: Paging<T> = {}): AsyncIterable<T> {
+  async *pages<T>(
+    schema: z.ZodType<T>,
+    first: ApiRequest,
+    paging: Paging<NoInfer<T>> = {},
+  ): AsyncIterable<T> {
     const { next = nextLink, format = "json", maxPages = MAX_PAGES } = paging;
     for (let request = first, count = 1; count <= maxPages; count++) {
       const { value, headers } = await this.#document(format, schema, request);
@@ -61,7 +72,7 @@ export class HttpApi {
 
   /** An answer with any status. */
   async send(request: ApiRequest = {}): Promise<ApiResponse> {
-    return this.connection.send(urlOf(this.connection.url, request), request, this.signal);
+    return this.connection.send(urlOf(this.connection.url, request), request, this.reader);
   }
 
   /** For a part of an answer, or one from `send`. */
@@ -82,22 +93,24 @@ export class HttpApi {
     const found = request.conditional ? connection.kept.get(url.href) : undefined;
     const kept = found?.schema === schema ? found : undefined;
     const headers = { ...request.headers, ...(kept && { "if-none-match": String(kept.headers.etag) }) };
-    const response = await connection.send(url, { ...request, headers }, this.signal);
+    const response = await connection.send(url, { ...request, headers }, this.reader);
     if (kept && response.status === 304) {
       return { value: kept.value as T, headers: { ...kept.headers, ...response.headers } };
     }
 
     const { body } = successful(response, request);
     const value = this.check(schema, format === "json" ? parseJson(url, body) : await parseXml(url, body));
-    const answer = { schema, value, headers: response.headers };
-    if (request.conditional && response.headers.etag) connection.kept.set(url.href, answer);
-    return answer;
+    if (request.conditional && response.headers.etag) {
+      const needed = Object.entries(response.headers).filter(([name]) => KEPT_HEADER.test(name));
+      connection.kept.set(url.href, { schema, value, headers: Object.fromEntries(needed) });
+    }
+    return { value, headers: response.headers };
   }
 }
 
-function successful(response: ApiResponse, { remedies }: ApiRequest): ApiResponse {
+function successful(response: ApiResponse, { remedies, alsoSucceeds }: ApiRequest): ApiResponse {
   const { url, status, headers } = response;
   // The other 2xx codes are not a whole answer. Azure DevOps, for one, sends its login page with 203.
-  if (status === 200 || status === 201) return response;
+  if (status === 200 || status === 201 || status === alsoSucceeds) return response;
   throw statusError(url, status, remedies?.[status], headers);
 }

@@ -92,6 +92,8 @@ export interface RequestSigner {
     signal: AbortSignal,
     content?: { method: string; body?: string },
   ): Promise<Record<string, string>>;
+  /** The backend has refused the headers that `sign` gave. Returns whether signing again may give better ones. */
+  refused?(headers: Record<string, string>): boolean;
   close?(): void;
 }
 

@@ -1,11 +1,18 @@
 // The transport under every HTTP call that a scaler makes. Scalers use it through `HttpApi`.
 import type { IncomingHttpHeaders } from "node:http";
 import type { LookupFunction } from "node:net";
-import { chargeBytes, MAX_RESPONSE_BYTES, messageOf, MetricError, takeTurn } from "../../contract/index.js";
+import {
+  type Account,
+  MAX_RESPONSE_BYTES,
+  messageOf,
+  MetricError,
+  misconfigured,
+} from "../../contract/index.js";
 import { formatAddress } from "../net/address.js";
 import { addressOf, proxyFor } from "../net/proxy.js";
 import { tlsOptions, type TlsSettings } from "../net/tls.js";
 import { responseTooLarge } from "../values/limits.js";
+import { requireRoomToParse } from "./parse-cost.js";
 import { DirectTransport, type HttpRequest, type Transport } from "./transport.js";
 
 export type { HttpRequest };
@@ -14,6 +21,21 @@ export interface HttpResponse {
   status: number;
   headers: IncomingHttpHeaders;
   body: string;
+}
+
+/** What the servers of Go, nginx, Apache and Tomcat answer to plain HTTP on their TLS port. */
+const WANTS_TLS = /HTTP request (to an|was sent to) HTTPS|plain HTTP to an SSL-enabled|requires TLS/;
+
+/** Where only one side speaks TLS, Node's own message is about a record or a socket. */
+function causeOf(error: unknown, { protocol }: URL): string {
+  const message = messageOf(error);
+  if (protocol === "http:") {
+    const gaveNoHttp = /socket hang up|other side closed|ECONNRESET|Expected HTTP\//.test(message);
+    return gaveNoHttp ? `${message}; if it expects TLS, start its address with https://` : message;
+  }
+  return /wrong version number|packet length too long/.test(message)
+    ? "it does not speak TLS; turn TLS on there, or start its address with http://"
+    : message;
 }
 
 /**
@@ -45,25 +67,39 @@ export class HttpClient {
 
   /** Only for requests that are safe to repeat. */
   async send(method: string, request: HttpRequest, body?: string | Uint8Array): Promise<HttpResponse> {
-    const { url, signal } = request;
+    const { url, signal, sift, account = smallAnswerFrom(url) } = request;
     // Firewalls in front of hosted backends refuse a request that has none.
     const headers = { "user-agent": "plimsoll", ...request.headers };
     try {
       const response = await (await this.#transport).start(method, { url, headers, signal }, body);
-      return {
-        status: response.status,
-        headers: response.headers,
-        body: await readBounded(response.body, signal),
-      };
+      const kept = sift && response.status === 200 ? sift(response.body) : response.body;
+      const text = await readBounded(kept, account);
+      if (response.status === 400 && url.protocol === "http:" && WANTS_TLS.test(text))
+        throw misconfigured(`${url.host} expects TLS; start its address with https://`);
+      return { status: response.status, headers: response.headers, body: text };
     } catch (error) {
       if (error instanceof MetricError) throw error;
-      throw new MetricError("UNAVAILABLE", `cannot read from ${url.host}${this.#route}: ${messageOf(error)}`);
+      throw new MetricError(
+        "UNAVAILABLE",
+        `cannot read from ${url.host}${this.#route}: ${causeOf(error, url)}`,
+      );
     }
   }
 
   close(): void {
     this.#transport.then((transport) => transport.close()).catch(() => {});
   }
+}
+
+function smallAnswerFrom({ host }: URL): Account {
+  let received = 0;
+  return {
+    charge(bytes) {
+      if ((received += bytes) > 2 ** 20)
+        throw new MetricError("RESOURCE_EXHAUSTED", `${host} sent more than the limit of 1 MiB`);
+    },
+    async takeTurn() {},
+  };
 }
 
 const utf8 = new TextDecoder();
@@ -74,42 +110,26 @@ const LARGE_BYTES = 128 * 1024;
 /** Node reads all that every socket has before it does anything else, so large downloads take turns too. */
 const BYTES_PER_TURN = 512 * 1024;
 
-/** What a parser makes of `{}` or `<a/>`. On Node 20, 8 MiB of `{},` took 250 MiB, and of nested `[` 400 MiB. */
-const BYTES_PER_NODE = 96;
-
-/** At most this many objects, lists and elements. Brackets inside strings count too, which errs on the safe side. */
-function countNodes(body: Buffer): number {
-  let nodes = 0;
-  for (let index = 0; index < body.length; index++) {
-    const byte = body[index];
-    // These are {, [ and <.
-    if (byte === 0x7b || byte === 0x5b || byte === 0x3c) nodes++;
-  }
-  return nodes;
-}
-
-/** With a read's signal, the bytes count against its namespace, and large answers take turns. */
-export async function readBounded(body: AsyncIterable<Buffer>, signal?: AbortSignal): Promise<string> {
+/** The bytes count against the account, and large answers take turns. */
+export async function readBounded(body: AsyncIterable<Buffer>, account: Account): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   let nextTurnAt = BYTES_PER_TURN;
   for await (const chunk of body) {
     size += chunk.length;
     if (size > MAX_RESPONSE_BYTES) throw responseTooLarge();
-    if (signal) chargeBytes(signal, chunk.length);
+    account.charge(chunk.length);
     chunks.push(chunk);
-    if (!signal || size < nextTurnAt) continue;
+    if (size < nextTurnAt) continue;
     nextTurnAt = size + BYTES_PER_TURN;
-    await takeTurn(signal);
+    await account.takeTurn();
   }
-  if (!signal || size <= LARGE_BYTES) return utf8.decode(Buffer.concat(chunks));
-  await takeTurn(signal);
-  const whole = Buffer.concat(chunks);
-  // A parse cannot be cut short, so what it will take is charged before it begins.
-  chargeBytes(signal, countNodes(whole) * BYTES_PER_NODE);
+  if (size <= LARGE_BYTES) return utf8.decode(Buffer.concat(chunks));
+  await account.takeTurn();
+  const whole = Buffer.concat(chunks.splice(0));
+  requireRoomToParse(whole, (bytes) => account.charge(bytes));
+  await account.takeTurn();
   return utf8.decode(whole);
 }
 
 export const basicAuthorization = (login: string): string => `Basic ${Buffer.from(login).toString("base64")}`;
-
-export { parseJson, statusError } from "./answers.js";

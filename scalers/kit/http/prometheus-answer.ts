@@ -51,7 +51,7 @@ export function queryFailure(url: URL, { status, headers, body }: HttpResponse):
   return statusError(url, status, remedy && `${type}: ${remedy}${place}`, headers);
 }
 
-function seriesIn(url: URL, response: HttpResponse, service: string): Series[] {
+export function seriesIn(url: URL, response: HttpResponse, service: string): Series[] {
   if (response.status < 200 || response.status > 299) throw queryFailure(url, response);
   const { data } = success.safeParse(parseJson(url, response.body)).data ?? {};
   const refuse = (): never => {
@@ -120,10 +120,15 @@ export function readAnswer(
     throw new MetricError(
       "UNAVAILABLE",
       `the query returns ${what}; if that means 0, set ignoreNullValues: "true"`,
-      { noSeries: values.length === 0 },
+      { noSeries: values.length === 0 && !isPartial(response) },
     );
   }
   if (values.length === 0) return { samples: [{ value: 0 }], noData: true };
   const samples = labelsOf(found).map((labels, index) => ({ value: values[index] ?? 0, labels }));
   return values.includes(undefined) ? { samples, noData: true } : { samples };
 }
+
+/** Thanos warns of a store that did not answer, and VictoriaMetrics has a flag. PromQL's own warnings are advice. */
+const PARTIAL = /"isPartial":\s*true|"warnings":\s*\[(\s*"PromQL (?:[^"\\]|\\.)*",)*\s*"(?!PromQL )/;
+
+export const isPartial = ({ body }: Pick<HttpResponse, "body">): boolean => PARTIAL.test(body);

@@ -1,6 +1,7 @@
 // What a scaler asks of an HTTP API, and the URL that this comes to.
 import type { IncomingHttpHeaders } from "node:http";
 import { misconfigured } from "../../contract/index.js";
+import type { HttpRequest } from "./transport.js";
 
 type Scalar = string | number | boolean;
 
@@ -20,8 +21,12 @@ export interface ApiRequest {
   body?: string;
   /** What to tell the user for an HTTP status, such as `{ 404: "check queueName" }`. */
   remedies?: Readonly<Record<number, string>>;
+  /** A status that counts as success beside 200 and 201, such as 202 for a query that has only started. */
+  alsoSucceeds?: number;
   /** Keep the answer with its ETag, and next time ask only whether it has changed. */
   conditional?: boolean;
+  /** Takes out of a successful answer, as it arrives, what need not be kept. See `readLongList`. */
+  sift?: HttpRequest["sift"];
 }
 
 /** As in urlPath`/queues/${name}`: each value stays one segment, whatever characters it has. */

@@ -1,16 +1,17 @@
 // Builds a scaler for a backend that is read over HTTP.
 import { unescape } from "node:querystring";
 import { isDeepStrictEqual } from "node:util";
-import type {
-  ConnectContext,
-  Declaration,
-  Measurement,
-  ReadContext,
-  Scaler,
-  TriggerContext,
-  Values,
+import {
+  type ConnectContext,
+  type Declaration,
+  invalidParameter,
+  type Measurement,
+  type ReadContext,
+  type Scaler,
+  type TriggerContext,
+  type Values,
 } from "../../contract/index.js";
-import { timeoutParameter } from "../timeout.js";
+import { timeoutParameterFor } from "../timeout.js";
 import { HttpApi } from "./api.js";
 import type { RequestSigner } from "./auth.js";
 import { basicAuthorization } from "./client.js";
@@ -23,17 +24,23 @@ export interface HttpEndpoint<Identity> {
   identity?: Identity;
 }
 
+/** Without a `username` there is none. */
+interface Login {
+  username?: string;
+  password?: string;
+}
+
 export interface HttpScaler<D extends Declaration, Query, Identity> extends Omit<
   Scaler<D>,
   "prepare" | "connect" | "read" | "subscribe" | "renew" | "close"
 > {
   /** The backend's name in messages, such as "Loki". */
   service: string;
-  /** Pure. A login in the server's URL becomes basic authentication. */
+  /** Pure. `login`, or else a login in the server's URL, becomes basic authentication. */
   prepare(
     values: Values<D>,
     trigger: TriggerContext,
-  ): HttpEndpoint<Identity> & { query: Query; minIntervalMs?: number };
+  ): HttpEndpoint<Identity> & { query: Query; login?: Login; minIntervalMs?: number };
   /** Called once for each endpoint that has an `identity`. */
   signer?(identity: Identity, context: ConnectContext): RequestSigner | Promise<RequestSigner>;
   /** A bare number is one series without labels. */
@@ -45,13 +52,26 @@ interface Client<Identity> {
   connection: HttpConnection;
 }
 
-function checkedServer(server: HttpServer, trigger: TriggerContext): HttpServer {
+/** Whoever gives a certificate expects encryption, and a login sent without it could be read on the way. */
+function requireEncryption({ url, tls }: HttpServer, values: Record<string, unknown>): void {
+  const given = tls && (["ca", "cert"] as const).find((name) => tls[name] ?? values[name]);
+  if (!given || new URL(url).protocol === "https:") return;
+  throw invalidParameter(
+    given,
+    `${given} is set, but the address starts with http://, which is not encrypted`,
+    `use https://, or remove ${given}`,
+  );
+}
+
+function checkedServer(server: HttpServer, login: Login | undefined, trigger: TriggerContext): HttpServer {
   const url = new URL(server.url);
   trigger.requireHost(url.hostname);
   const { username, password } = url;
-  if (username === "" && password === "") return server;
+  if (!login?.username && username === "" && password === "") return server;
   url.username = url.password = "";
-  const authorization = basicAuthorization(unescape(`${username}:${password}`));
+  const authorization = basicAuthorization(
+    login?.username ? `${login.username}:${login.password ?? ""}` : unescape(`${username}:${password}`),
+  );
   return { ...server, url: url.href, headers: { authorization, ...server.headers } };
 }
 
@@ -66,13 +86,17 @@ export function defineHttpScaler<const D extends Declaration, Query, Identity = 
 ): Scaler<D, HttpEndpoint<Identity>, Query, Client<Identity>> {
   return {
     ...definition,
-    parameters: { ...definition.parameters, timeout: definition.parameters.timeout ?? timeoutParameter },
+    parameters: {
+      ...definition.parameters,
+      timeout: definition.parameters.timeout ?? timeoutParameterFor(definition.defaultTimeoutMs),
+    },
 
     prepare(values, trigger) {
-      const { server, identity, query, minIntervalMs } = definition.prepare(values, trigger);
+      const { server, identity, login, query, minIntervalMs } = definition.prepare(values, trigger);
+      requireEncryption(server, values);
       const timeoutMs = typeof values.timeout === "number" ? values.timeout : undefined;
       return {
-        endpoint: { server: checkedServer(server, trigger), identity },
+        endpoint: { server: checkedServer(server, login, trigger), identity },
         query,
         timeoutMs,
         minIntervalMs,
@@ -82,11 +106,11 @@ export function defineHttpScaler<const D extends Declaration, Query, Identity = 
     async connect(endpoint, context) {
       const { server, identity } = endpoint;
       const signer = identity === undefined ? undefined : await definition.signer?.(identity, context);
-      return { endpoint, connection: new HttpConnection(server, context.lookup, signer) };
+      return { endpoint, connection: new HttpConnection(server, context.lookup, signer, identity) };
     },
 
     async read({ connection }, query, context) {
-      const api = new HttpApi(connection, definition.service, context.signal);
+      const api = new HttpApi(connection, definition.service, context);
       const measured = await definition.read(api, query, context);
       return typeof measured === "number" ? { samples: [{ value: measured }] } : measured;
     },

@@ -3,12 +3,17 @@ import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http"
 import https from "node:https";
 import type { LookupFunction } from "node:net";
 import type { ConnectionOptions } from "node:tls";
+import type { Account } from "../../contract/index.js";
 import { keepAliveAgent } from "./agent.js";
 
 export interface HttpRequest {
   url: URL;
   headers?: Readonly<Record<string, string>>;
   signal: AbortSignal;
+  /** The read's. A request that reads share, such as one for a token, has none, and its answer must be small. */
+  account?: Account;
+  /** Gives what to keep of a 200's body. */
+  sift?: (body: AsyncIterable<Buffer>) => AsyncIterable<Buffer>;
 }
 
 /** A response whose body is still arriving. */

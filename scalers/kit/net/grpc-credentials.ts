@@ -7,8 +7,10 @@ import { type ConnectionOptions, connect } from "node:tls";
 import { CallCredentials, ChannelCredentials, type experimental } from "@grpc/grpc-js";
 import { serverNameOf } from "./address.js";
 import type { Proxy } from "./proxy.js";
+import { NOT_TLS } from "./tls-mismatch.js";
 
 const PROBE_AFTER_MS = 30_000;
+const TLS_ALERT_BYTES = 7;
 
 /** The socket leads to this proxy, which is to connect it `to` a host:port. */
 export interface Tunnel {
@@ -41,12 +43,20 @@ async function openTunnel(plain: Socket, { proxy, to }: Tunnel, signal: AbortSig
 }
 
 export class SocketOwningCredentials extends ChannelCredentials {
+  #clearSocket: Socket | undefined;
+  #wasAnsweredInClear = false;
+
   constructor(
     private readonly tls: ConnectionOptions | undefined,
     private readonly signal: AbortSignal,
     private readonly tunnel?: Tunnel,
   ) {
     super();
+  }
+
+  /** After a failure to connect: whether the latest attempt looked as if only one side has TLS. */
+  get isMismatched(): boolean {
+    return this.#wasAnsweredInClear || (this.#clearSocket?.bytesRead ?? Infinity) <= TLS_ALERT_BYTES;
   }
 
   _isSecure(): boolean {
@@ -71,8 +81,12 @@ export class SocketOwningCredentials extends ChannelCredentials {
     dialled.setKeepAlive(true, PROBE_AFTER_MS);
     const plain = this.tunnel ? await openTunnel(dialled, this.tunnel, this.signal) : dialled;
     const socket = this.tls ? connect({ ...this.tls, socket: plain, ALPNProtocols: ["h2"] }) : plain;
-    addAbortSignal(this.signal, socket).on("error", () => {});
+    addAbortSignal(this.signal, socket).on(
+      "error",
+      ({ message }: Error) => (this.#wasAnsweredInClear = NOT_TLS.test(message)),
+    );
     if (this.tls) await once(socket, "secureConnect");
+    else this.#clearSocket = socket;
     return socket;
   }
 }

@@ -9,6 +9,8 @@ export interface Line {
   signal: AbortSignal;
   /** Call when the connection breaks. */
   lost(this: void, reason: MetricError): void;
+  /** That of the read which dials, if it gave one. */
+  deadline?: number;
 }
 
 export interface Dialer<Connection> {
@@ -27,23 +29,30 @@ interface Session<Connection> {
   users: number;
 }
 
+/** The server answered, and a person must change something. */
+export const isRefusal = (error: unknown): boolean =>
+  error instanceof MetricError && error.code === "FAILED_PRECONDITION";
+
 export class Redialer<Connection> {
   readonly #open = new Set<Session<Connection>>();
   #current: Session<Connection> | undefined;
 
   constructor(private readonly dialer: Dialer<Connection>) {}
 
-  async use<T>(signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
+  async use<T>(
+    signal: AbortSignal,
+    work: (connection: Connection) => Promise<T>,
+    deadline?: number,
+  ): Promise<T> {
     signal.throwIfAborted();
-    const session = this.#session();
+    const session = this.#session(deadline);
     session.users++;
     try {
       return await abortable(abortable(session.connecting.then(work), session.end.signal), signal);
     } catch (error) {
       // A refusal shows that the connection works. After anything else, such as a timeout, later reads get a
       // new one, but the reads still on this one may finish: one short timeout must not fail the others.
-      const refused = error instanceof MetricError && error.code === "FAILED_PRECONDITION";
-      if (!refused || session.connection === undefined) this.#retire(session);
+      if (!isRefusal(error) || session.connection === undefined) this.#retire(session);
       throw error;
     } finally {
       if (--session.users === 0 && session !== this.#current) void this.#hangUp(session);
@@ -55,7 +64,7 @@ export class Redialer<Connection> {
     await Promise.all([...this.#open].map((session) => this.#hangUp(session)));
   }
 
-  #session(): Session<Connection> {
+  #session(deadline: number | undefined): Session<Connection> {
     const previous = this.#current;
     if (previous && performance.now() - previous.dialledAt < (this.dialer.maxAgeMs ?? Infinity))
       return previous;
@@ -70,7 +79,11 @@ export class Redialer<Connection> {
       users: 0,
       connecting: Promise.resolve()
         .then(() =>
-          this.dialer.dial({ signal: end.signal, lost: (reason) => this.#destroy(session, reason) }),
+          this.dialer.dial({
+            signal: end.signal,
+            lost: (reason) => this.#destroy(session, reason),
+            deadline,
+          }),
         )
         .then((connection) => (session.connection = connection)),
     };
@@ -104,5 +117,6 @@ export function connectionError(address: string, protocol: string, error: unknow
   if (error instanceof MetricError) return error;
   const { code } = error as { code?: unknown };
   const cause = typeof code === "string" ? code : `it hung up or does not speak ${protocol}`;
-  return new MetricError("UNAVAILABLE", `cannot read from ${address}: ${cause}`);
+  const remedy = /^(?!ERR_SSL).*(CERT|VERIFY)/.test(cause) ? "; check ca, and the host's name" : "";
+  return new MetricError("UNAVAILABLE", `cannot read from ${address}: ${cause}${remedy}`);
 }

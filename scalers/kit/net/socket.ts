@@ -3,11 +3,15 @@ import { once } from "node:events";
 import { type LookupFunction, Socket } from "node:net";
 import { Duplex } from "node:stream";
 import { connect, type ConnectionOptions, type PeerCertificate, TLSSocket } from "node:tls";
-import { chargeBytes, MAX_RESPONSE_BYTES, misconfigured } from "../../contract/index.js";
+import { accountOf } from "../../contract/account.js";
+import { type Account, MAX_RESPONSE_BYTES, MetricError, misconfigured } from "../../contract/index.js";
 import { responseTooLarge } from "../values/limits.js";
-import { type Address, serverNameOf } from "./address.js";
+import { type Address, formatAddress, serverNameOf } from "./address.js";
+import { clearTextRefused, handshakeUnfinished, NOT_TLS } from "./tls-mismatch.js";
 
 const PROBE_AFTER_MS = 30_000;
+// All that a TLS server says to clear text: an alert, of two bytes.
+const TLS_ALERT = /^15030[0-4]0002[0-9a-f]{4}$/;
 
 export interface Dialling {
   /** The one from `connect`'s context. */
@@ -16,6 +20,10 @@ export interface Dialling {
   tls?: ConnectionOptions;
   /** Destroys the socket when it fires, at any time. */
   signal?: AbortSignal;
+  /** The parameter that turns TLS on. With it, TLS on one side only gives an error that says so. */
+  tlsParameter?: string;
+  /** When to give up on the TLS handshake, on `performance.now()`. Some servers without TLS never answer one. */
+  deadline?: number;
 }
 
 /**
@@ -27,11 +35,18 @@ export class BoundedSocket extends Duplex {
   #socket = this.#watch(new Socket());
   #reading = false;
   #received = 0;
-  #reader: AbortSignal | undefined;
+  #mostBytes: number;
+  /** The likely cause if the server hangs up now. It is set until the server has shown that it agrees about TLS. */
+  #mismatch: (() => MetricError) | undefined;
+  #account: Account | undefined;
 
-  /** `unreadable` is the message for an answer that makes the library throw. */
-  constructor(private readonly unreadable = "the answer is not in the backend's protocol") {
+  /** `unreadable` is the message for an answer that makes the library throw. `usualBytes` bounds each answer. */
+  constructor(
+    private readonly unreadable = "the answer is not in the backend's protocol",
+    readonly usualBytes = MAX_RESPONSE_BYTES,
+  ) {
     super();
+    this.#mostBytes = usualBytes;
     // Without a listener, an error would end the process.
     this.on("error", () => {});
   }
@@ -41,7 +56,10 @@ export class BoundedSocket extends Duplex {
   }
 
   /** Write nothing until this has resolved. */
-  async open({ host, port }: Address, { lookup, tls, signal }: Dialling): Promise<this> {
+  async open(
+    { host, port }: Address,
+    { lookup, tls, signal, tlsParameter, deadline }: Dialling,
+  ): Promise<this> {
     signal?.throwIfAborted();
     const abort = (): void => void this.destroy(signal?.reason as Error);
     signal?.addEventListener("abort", abort);
@@ -49,7 +67,14 @@ export class BoundedSocket extends Duplex {
     const keepAlive = { keepAlive: true, keepAliveInitialDelay: PROBE_AFTER_MS };
     this.#socket.connect({ host, port, lookup, noDelay: true, ...keepAlive });
     await this.#next("connect");
-    if (tls) await this.startTls(host, tls);
+    const mismatch = tls ? handshakeUnfinished : clearTextRefused;
+    if (tlsParameter) this.#mismatch = () => mismatch(formatAddress({ host, port }), tlsParameter);
+    if (!tls) return this;
+    const giveUp = (): void => void this.destroy(this.#mismatch?.());
+    const timer =
+      deadline === undefined ? undefined : setTimeout(giveUp, Math.max(1, deadline - performance.now()));
+    await this.startTls(host, tls).finally(() => clearTimeout(timer));
+    this.#mismatch = undefined;
     return this;
   }
 
@@ -66,10 +91,11 @@ export class BoundedSocket extends Duplex {
     await this.#next("secureConnect");
   }
 
-  /** Call before each request, with the read's signal. It starts the count that bounds one answer. */
-  expectAnswer(reader?: AbortSignal): void {
+  /** Call before each request, with the read's account. It starts the count that bounds one answer. */
+  expectAnswer(account?: Account | AbortSignal, mostBytes = this.usualBytes): void {
+    this.#mostBytes = mostBytes;
     this.#received = 0;
-    this.#reader = reader;
+    this.#account = account instanceof AbortSignal ? accountOf(account) : account;
   }
 
   // Libraries call these as they would on a socket of their own.
@@ -95,9 +121,9 @@ export class BoundedSocket extends Duplex {
     if (event !== "data") return super.emit(event, ...values);
     try {
       return super.emit(event, ...values);
-    } catch {
+    } catch (error) {
       // Libraries parse inside their listener, where a message that they do not know would end the process.
-      this.destroy(misconfigured(this.unreadable));
+      this.destroy(error instanceof MetricError ? error : misconfigured(this.unreadable));
       return true;
     }
   }
@@ -124,9 +150,11 @@ export class BoundedSocket extends Duplex {
   #passOnData(): void {
     this.#socket.on("data", (chunk: Buffer) => {
       try {
+        if (this.#mismatch && TLS_ALERT.test(chunk.toString("hex", 0, 8))) throw this.#mismatch();
+        this.#mismatch = undefined;
         this.#received += chunk.length;
-        if (this.#received > MAX_RESPONSE_BYTES) throw responseTooLarge();
-        if (this.#reader) chargeBytes(this.#reader, chunk.length);
+        if (this.#received > this.#mostBytes) throw responseTooLarge(this.#mostBytes);
+        this.#account?.charge(chunk.length);
         if (!this.destroyed) this.push(chunk);
       } catch (error) {
         this.destroy(error as Error);
@@ -136,8 +164,11 @@ export class BoundedSocket extends Duplex {
 
   #watch<S extends Socket>(socket: S): S {
     return socket
-      .on("error", (error) => this.destroy(error))
-      .on("close", () => this.destroy(new Error("the server closed the connection")));
+      .on("error", (error: NodeJS.ErrnoException) => {
+        const mayBeTls = error.code === "ECONNRESET" || error.code === "EPIPE" || NOT_TLS.test(error.message);
+        this.destroy((mayBeTls && this.#mismatch?.()) || error);
+      })
+      .on("close", () => this.destroy(this.#mismatch?.() ?? new Error("the server closed the connection")));
   }
 
   async #next(event: string): Promise<unknown> {

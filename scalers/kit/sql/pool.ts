@@ -1,6 +1,6 @@
 // The connections to one database, which all its triggers share.
 import pLimit from "p-limit";
-import { abortable, type ConnectContext, MetricError, type ReadContext } from "../../contract/index.js";
+import { abortable, MetricError, type ReadContext } from "../../contract/index.js";
 import type { SqlConnection, SqlDriver, Statement, Table } from "./driver.js";
 
 export const MAX_CONNECTIONS = 4;
@@ -12,6 +12,9 @@ const SHARE_OF_TIMEOUT = 0.9;
 // Past its own timeout by this much, a server is taken for gone.
 const GRACE_MS = 1_000;
 
+// An answer of one row needs little room, even with a server's notices around it.
+const MOST_BYTES_FOR_ONE_ROW = 1024 * 1024;
+
 type Request<Options> = Omit<Statement<Options>, "timeoutMs">;
 
 export class Pool<Options> {
@@ -22,16 +25,13 @@ export class Pool<Options> {
   readonly #limit = pLimit(MAX_CONNECTIONS);
   #closed = false;
 
-  constructor(
-    readonly driver: SqlDriver<Options>,
-    private readonly whileLoggingIn: NonNullable<ConnectContext["whileLoggingIn"]> = (login) => login,
-  ) {}
+  constructor(readonly driver: SqlDriver<Options>) {}
 
-  run(statement: Request<Options>, { signal, timeoutMs }: ReadContext): Promise<Table> {
-    const deadline = performance.now() + timeoutMs * SHARE_OF_TIMEOUT;
+  run(statement: Request<Options>, context: ReadContext): Promise<Table> {
+    const deadline = performance.now() + context.timeoutMs * SHARE_OF_TIMEOUT;
     return abortable(
-      this.#limit(() => this.#runOnAny(statement, signal, deadline)),
-      signal,
+      this.#limit(() => this.#runOnAny(statement, context, deadline)),
+      context.signal,
     );
   }
 
@@ -42,15 +42,24 @@ export class Pool<Options> {
     this.driver.close?.();
   }
 
-  async #runOnAny(statement: Request<Options>, signal: AbortSignal, deadline: number): Promise<Table> {
+  async #runOnAny(
+    statement: Request<Options>,
+    { signal, account, now }: ReadContext,
+    deadline: number,
+  ): Promise<Table> {
     for (;;) {
       signal.throwIfAborted();
       if (this.#closed) throw new MetricError("CANCELLED", "the client has been closed");
       const kept = this.#takeIdle();
-      const connection = kept ?? (await this.whileLoggingIn(this.driver.open(signal, deadline)));
+      const connection = kept ?? (await this.driver.open(signal, deadline));
       try {
-        connection.socket.expectAnswer(signal);
-        return await this.#runOn(connection, statement, deadline);
+        connection.socket.expectAnswer(
+          account,
+          statement.maxRows === 1
+            ? Math.min(MOST_BYTES_FOR_ONE_ROW, connection.socket.usualBytes)
+            : undefined,
+        );
+        return await this.#runOn(connection, statement, deadline, now);
       } catch (error) {
         // A kept connection may have died unnoticed, which says nothing of the server's health now.
         if (!kept || !this.driver.isLost(error)) throw this.driver.explain(error);
@@ -62,16 +71,19 @@ export class Pool<Options> {
     connection: SqlConnection<Options>,
     statement: Request<Options>,
     deadline: number,
+    now: () => number,
   ): Promise<Table> {
     // To a server, a timeout of 0 means none.
-    const timeoutMs = Math.max(1, Math.floor(deadline - performance.now()));
+    const timeLeft = (): number => Math.max(1, Math.floor(deadline - performance.now()));
     const silence = setTimeout(() => {
       connection.socket.destroy(new MetricError("UNAVAILABLE", "the server has stopped answering"));
       this.#closeIdle();
-    }, timeoutMs + GRACE_MS);
+    }, timeLeft() + GRACE_MS);
     this.#busy.add(connection);
     try {
-      return await connection.run({ ...statement, timeoutMs });
+      const stale = await connection.replication?.whyStale(now());
+      const table = await connection.run({ ...statement, timeoutMs: timeLeft() });
+      return stale ? { ...table, lowerBound: stale } : table;
     } finally {
       clearTimeout(silence);
       connection.socket.expectAnswer();

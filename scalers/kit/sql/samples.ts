@@ -7,7 +7,7 @@ import {
   toMetricValue,
   type TriggerContext,
 } from "../../contract/index.js";
-import type { Table } from "./driver.js";
+import { MAX_CELLS, type Table } from "./driver.js";
 
 const VALUE_COLUMN = "value";
 
@@ -36,6 +36,11 @@ function labelledSamples({ columns, rows }: Table): Sample[] {
       `the query returns more than the limit of ${MAX_SERIES} rows`,
     );
   }
+  if (rows.length * columns.length > MAX_CELLS)
+    throw new MetricError(
+      "RESOURCE_EXHAUSTED",
+      `the query returns more than the limit of ${MAX_CELLS} cells`,
+    );
   const samples = rows.map((row) => {
     const labels = columns.flatMap((name, index): [string, string][] => {
       const cell = row[index];
@@ -52,6 +57,9 @@ function labelledSamples({ columns, rows }: Table): Sample[] {
 export function samplesIn(table: Table, series: TriggerContext["series"]): Sample[] {
   const { columns, rows } = table;
   if (columns.length === 0) throw misconfigured("the query returns no column; it must be a SELECT");
+  // Otherwise it could pass for no pod being busy.
+  if (rows[0] === undefined && typeof table.lowerBound === "string")
+    throw new MetricError("UNAVAILABLE", `the query returns no row, and ${table.lowerBound}`);
   if (rows[0] === undefined) {
     throw misconfigured(
       columns.length === 1

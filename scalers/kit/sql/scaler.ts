@@ -4,15 +4,17 @@ import {
   type Declaration,
   invalidParameter,
   MAX_SERIES,
+  type Measurement,
+  type ReadContext,
   type Scaler,
-  takeTurn,
   type TriggerContext,
   type Values,
 } from "../../contract/index.js";
-import { timeoutParameter } from "../timeout.js";
+import { timeoutParameterFor } from "../timeout.js";
 import type { SqlDriver } from "./driver.js";
 import { MAX_CONNECTIONS, Pool } from "./pool.js";
 import { samplesIn } from "./samples.js";
+import { type FirstRows, readOrBound, withLimit } from "./slow-count.js";
 
 // From here on, turning rows into series takes milliseconds.
 const MANY_ROWS = 1_000;
@@ -26,6 +28,8 @@ export interface SqlScaler<D extends Declaration, Endpoint, Options> extends Omi
     values: Values<D>,
     trigger: TriggerContext,
   ): { endpoint: Endpoint; sql: string; options: Options; channel?: string };
+  /** For a dialect that has no `LIMIT`. */
+  firstRows?: FirstRows;
   /** Loads the library. It dials nothing. */
   driver(endpoint: Endpoint, context: ConnectContext): SqlDriver<Options> | Promise<SqlDriver<Options>>;
 }
@@ -36,13 +40,29 @@ export interface SqlQuery<Options> {
   series: TriggerContext["series"];
 }
 
+async function measure<Options>(
+  pool: Pool<Options>,
+  { text, options, series }: SqlQuery<Options>,
+  context: ReadContext,
+): Promise<Measurement> {
+  // One row more than the limit shows that there are too many.
+  const maxRows = series === "one" ? 1 : MAX_SERIES + 1;
+  const table = await pool.run({ text, options, maxRows }, context);
+  if (table.rows.length > MANY_ROWS) await context.account.takeTurn();
+  return { samples: samplesIn(table, series), ...(table.lowerBound && { lowerBound: table.lowerBound }) };
+}
+
 /** Adds the `timeout` parameter, a pool of connections, and the rules that turn rows into series. */
 export function defineSqlScaler<const D extends Declaration, Endpoint, Options>(
   definition: SqlScaler<D, Endpoint, Options>,
 ): Scaler<D, Endpoint, SqlQuery<Options>, Pool<Options>> {
   return {
+    workInProgress: () => "unknown",
     ...definition,
-    parameters: { ...definition.parameters, timeout: definition.parameters.timeout ?? timeoutParameter },
+    parameters: {
+      ...definition.parameters,
+      timeout: definition.parameters.timeout ?? timeoutParameterFor(definition.defaultTimeoutMs),
+    },
     concurrency: MAX_CONNECTIONS,
 
     prepare(values, trigger) {
@@ -52,16 +72,12 @@ export function defineSqlScaler<const D extends Declaration, Endpoint, Options>(
       return { endpoint, query: { text: sql, options, series: trigger.series }, timeoutMs, channel };
     },
 
-    connect: async (endpoint, context) =>
-      new Pool(await definition.driver(endpoint, context), context.whileLoggingIn),
+    connect: async (endpoint, context) => new Pool(await definition.driver(endpoint, context)),
 
-    async read(pool, { text, options, series }, context) {
-      // One row more than the limit shows that there are too many.
-      const maxRows = series === "one" ? 1 : MAX_SERIES + 1;
-      const table = await pool.run({ text, options, maxRows }, context);
-      if (table.rows.length > MANY_ROWS) await takeTurn(context.signal);
-      return { samples: samplesIn(table, series) };
-    },
+    read: (pool, query, context) =>
+      readOrBound(query.text, definition.firstRows ?? withLimit, context, (text, own) =>
+        measure(pool, { ...query, text }, own),
+      ),
 
     listen: async ({ driver }, channel, context) => driver.listen?.(channel, context),
 

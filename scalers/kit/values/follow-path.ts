@@ -1,22 +1,27 @@
 // Follows a parsed path through a document. `undefined` means that the document has nothing there.
 import { MetricError } from "../../contract/index.js";
-import { parseDecimal, parseFlag } from "../../contract/values.js";
+import { parseFlag } from "../../contract/values.js";
 import type { Condition, Modifier, Step } from "./json-path.js";
 
 // Some steps copy their input, so a short path could otherwise take for ever and block every other read.
 const MAX_WORK = 2_000_000;
+/** Making a list, an object or an object's member takes about as long as this many steps. */
+const WORK_TO_BUILD = 16;
 const MAX_DEPTH = 200;
 
 const isObject = (value: unknown): value is Record<string, unknown> =>
   value instanceof Object && !Array.isArray(value);
 
+const flagIn = (text: string): boolean | undefined =>
+  text.length > "false".length ? undefined : parseFlag(text.toLowerCase());
+
 const isTrue = (value: unknown): boolean =>
-  typeof value === "string" ? parseFlag(value.toLowerCase()) === true : !(value instanceof Object) && !!value;
+  typeof value === "string" ? flagIn(value) === true : !(value instanceof Object) && !!value;
 
 /** The operands that start with a tilde. */
 const KINDS = new Map<string, (value: unknown) => boolean>([
   ["~true", isTrue],
-  ["~false", (value) => (typeof value === "string" ? parseFlag(value.toLowerCase()) === false : !value)],
+  ["~false", (value) => (typeof value === "string" ? flagIn(value) === false : !value)],
   ["~null", (value) => value === null || value === undefined],
   ["~*", (value) => value !== undefined],
 ]);
@@ -44,17 +49,32 @@ class Walker {
     );
   }
 
+  #keys(value: unknown): string[] {
+    const keys = isObject(value) ? Object.keys(value) : [];
+    this.#spend(keys.length * 4);
+    return keys;
+  }
+
+  #members(value: unknown): unknown[] {
+    if (isObject(value)) return this.#keys(value).map((key) => value[key]);
+    const items: unknown[] = Array.isArray(value) ? value : [];
+    this.#spend(items.length);
+    return items;
+  }
+
   #entries(value: unknown): [string, unknown][] {
-    if (Array.isArray(value)) this.#spend(value.length);
-    const entries = value instanceof Object ? Object.entries(value) : [];
-    this.#spend(entries.length);
-    return entries;
+    return isObject(value) ? this.#keys(value).map((key) => [key, value[key]]) : [];
+  }
+
+  #objectOf(entries: (readonly [string, unknown])[]): object {
+    this.#spend((entries.length + 1) * WORK_TO_BUILD);
+    return Object.fromEntries(entries);
   }
 
   /** `*` is any text and `?` any character. */
   #matches(pattern: string, text: string): boolean {
+    this.#spend(WORK_TO_BUILD + (pattern.length + 1) * (text.length + 1));
     const [parts, characters] = [pattern.match(/\\?./gsu) ?? [], [...text]];
-    this.#spend(parts.length * (characters.length + 1));
     // Whether the parts so far can end after each number of characters.
     let reached = [true, ...characters.map(() => false)];
     for (const part of parts) {
@@ -70,7 +90,7 @@ class Walker {
 
   /** Through the first matching key under which the rest of the path exists. */
   #followMatch(pattern: string, rest: readonly Step[], value: unknown): unknown {
-    for (const [key, member] of isObject(value) ? this.#entries(value) : []) {
+    for (const [key, member] of this.#entries(value)) {
       const found = this.#matches(pattern, key) ? this.follow(rest, member) : undefined;
       if (found !== undefined) return found;
     }
@@ -85,10 +105,13 @@ class Walker {
       return present ? (value as Record<string, unknown>)[step.key] : undefined;
     }
     if ("literal" in step) return step.literal;
-    if ("list" in step) return step.list.map((path) => this.follow(path, value)).filter(isFound);
+    if ("list" in step) {
+      this.#spend(WORK_TO_BUILD);
+      return step.list.map((path) => this.follow(path, value)).filter(isFound);
+    }
     if ("object" in step) {
       const members = step.object.map(([name, path]) => [name, this.follow(path, value)] as const);
-      return Object.fromEntries(members.filter(([, found]) => isFound(found)));
+      return this.#objectOf(members.filter(([, found]) => isFound(found)));
     }
     if ("modifier" in step) {
       if (step.path) return this.#dig(step.path, value, []);
@@ -98,14 +121,14 @@ class Walker {
     }
     if (!Array.isArray(value)) return undefined;
     if ("length" in step) return value.length;
-    this.#spend(value.length);
+    this.#spend(value.length + WORK_TO_BUILD);
     if ("first" in step) return value.find((item) => this.#holds(step.first, item));
     const { where, each } = step;
     const items: unknown[] = where ? value.filter((item) => this.#holds(where, item)) : value;
     return items.map((item) => this.follow(each, item)).filter(isFound);
   }
 
-  #holds({ path, operator, operand }: Condition, item: unknown): boolean {
+  #holds({ path, operator, operand, number = NaN }: Condition, item: unknown): boolean {
     const found = this.follow(path, item);
     if (operator === undefined) return found !== undefined;
     const isKind = KINDS.get(operand);
@@ -114,23 +137,23 @@ class Walker {
       return typeof found === "string" && this.#matches(operand, found) === (operator === "%");
     if (typeof found !== "number" && typeof found !== "string" && typeof found !== "boolean") return false;
     // The document's type decides how the two compare, as in GJSON.
-    const [left, right] =
-      typeof found === "number" ? [found, parseDecimal(operand) ?? NaN] : [String(found), operand];
+    const [left, right] = typeof found === "number" ? [found, number] : [String(found), operand];
     if (operator === "!=") return left !== right;
     if (left === right) return operator.endsWith("=");
     return operator.startsWith("<") ? left < right : operator.startsWith(">") && left > right;
   }
 
   #dig(path: readonly Step[], value: unknown, found: unknown[], depth = 0): unknown[] {
-    if (depth > MAX_DEPTH) this.#spend(Infinity);
+    this.#spend(depth > MAX_DEPTH ? Infinity : 1);
     const here = this.follow(path, value);
     if (here !== undefined) found.push(here);
-    for (const [, member] of this.#entries(value)) this.#dig(path, member, found, depth + 1);
+    for (const member of this.#members(value)) this.#dig(path, member, found, depth + 1);
     return found;
   }
 
   #flatten(value: unknown, deep = false): unknown {
     if (!Array.isArray(value)) return value;
+    this.#spend(WORK_TO_BUILD);
     for (const item of value) this.#spend(Array.isArray(item) ? item.length + 1 : 1);
     let flat: unknown = value.flat();
     while (deep && (flat as unknown[]).some(Array.isArray)) flat = this.#flatten(flat);
@@ -138,34 +161,35 @@ class Walker {
   }
 
   #modify(modifier: Modifier, value: unknown): unknown {
+    this.#spend(WORK_TO_BUILD);
     switch (modifier) {
       case "keys":
-        return this.#entries(value).map(([key]) => (Array.isArray(value) ? null : key));
+        return isObject(value) ? this.#keys(value) : this.#members(value).map(() => null);
       case "values":
-        return value instanceof Object ? this.#entries(value).map(([, member]) => member) : [value];
-      case "reverse": {
-        const reversed = this.#entries(value).reverse();
-        if (Array.isArray(value)) return reversed.map(([, item]) => item);
-        return isObject(value) ? Object.fromEntries(reversed) : value;
-      }
+        return value instanceof Object ? this.#members(value) : [value];
+      case "reverse":
+        if (Array.isArray(value)) return this.#members(value).toReversed();
+        return isObject(value) ? this.#objectOf(this.#entries(value).reverse()) : value;
       case "join":
         if (!Array.isArray(value)) return value;
-        this.#spend(value.length);
-        return Object.fromEntries(value.filter(isObject).flatMap((item) => this.#entries(item)));
+        return this.#objectOf(this.#members(value).flatMap((item) => this.#entries(item)));
       case "group": {
         const groups: [string, unknown][][] = [];
-        for (const [key, column] of isObject(value) ? this.#entries(value) : []) {
-          const cells = Array.isArray(column) ? this.#entries(column) : [];
-          cells.forEach(([, cell], row) => (groups[row] ??= []).push([key, cell]));
+        for (const [key, column] of this.#entries(value)) {
+          const cells: unknown[] = Array.isArray(column) ? column : [];
+          this.#spend(cells.length * WORK_TO_BUILD);
+          cells.forEach((cell, row) => (groups[row] ??= []).push([key, cell]));
         }
-        return groups.map((members) => Object.fromEntries(members));
+        return groups.map((members) => this.#objectOf(members));
       }
       case "fromstr":
         if (typeof value !== "string") return value;
-        this.#spend(value.length / 8);
+        this.#spend(value.length);
         try {
           return JSON.parse(value);
         } catch {
+          // An exception is slow.
+          this.#spend(10 * WORK_TO_BUILD);
           return undefined;
         }
       default:

@@ -1,5 +1,6 @@
 // Parses a path into a JSON or YAML document. For JSON the syntax is GJSON's, as in KEDA.
 import { invalidParameter, type MetricError } from "../../contract/index.js";
+import { parseDecimal } from "../../contract/values.js";
 
 const MODIFIERS = [
   "this",
@@ -27,6 +28,8 @@ export interface Condition {
   /** Without one, the path only has to exist. */
   operator?: string;
   operand: string;
+  /** The operand as a number, if it is one. */
+  number?: number;
 }
 
 export type Step =
@@ -83,8 +86,9 @@ function parseCondition(text: string): Condition {
   if (at === text.length) return { path, operand: "" };
   const operator = OPERATOR.exec(text.slice(at))?.[0];
   if (operator === undefined) throw notUnderstood(text);
-  const operand = text.slice(at + operator.length).trim();
-  return { path, operator, operand: operand.startsWith('"') ? String(parseJson(operand)) : operand };
+  const written = text.slice(at + operator.length).trim();
+  const operand = written.startsWith('"') ? String(parseJson(written)) : written;
+  return { path, operator, operand, number: parseDecimal(operand) };
 }
 
 function parseMember(text: string): [string, Step[]] {

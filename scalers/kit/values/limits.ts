@@ -1,9 +1,10 @@
 import { MAX_RESPONSE_BYTES, MAX_SERIES, MetricError } from "../../contract/index.js";
 
-export function responseTooLarge(): MetricError {
+export function responseTooLarge(mostBytes = MAX_RESPONSE_BYTES): MetricError {
+  const limit = mostBytes < 2 ** 20 ? `${mostBytes / 2 ** 10} KiB` : `${mostBytes / 2 ** 20} MiB`;
   return new MetricError(
     "RESOURCE_EXHAUSTED",
-    `the response is larger than the limit of ${MAX_RESPONSE_BYTES / 1024 / 1024} MiB; ask for less`,
+    `the response is larger than the limit of ${limit}; ask for less`,
   );
 }
 

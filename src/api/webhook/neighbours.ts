@@ -1,5 +1,6 @@
 // What the webhook may see of the cluster: the object's workload, its TriggerAuthentications and the other
 // autoscalers of its namespace. It never looks at a Secret, not even to see whether it exists.
+import type { Schedules } from "../../catalog/schedules.js";
 import type { KubeClient } from "../../kube/client.js";
 import type { Store } from "../../kube/store.js";
 import type { Hpa, ScaleTargetRef } from "../../resources/hpa.js";
@@ -27,6 +28,7 @@ export interface Surroundings {
   client: KubeClient;
   source: ClusterSource;
   policy: Policy;
+  schedules?: Schedules;
   /** Absent where no controllers run. */
   hpas?: Store<Hpa>;
 }
@@ -80,14 +82,11 @@ export async function neighboursOf(
     from === "lists"
       ? client.list<T>(pathOf(kind, namespace), READ).catch(() => [])
       : (store?.values() ?? []).filter(({ metadata }) => metadata.namespace === namespace);
-  const requests: Others["requests"] = async () => {
-    const both = Promise.all([workload(), client.list<LimitRange>(pathOf(LIMIT_RANGE, namespace), READ)]);
-    const [found, limitRanges = []] = await both.catch(() => []);
-    return found && { pod: found.spec?.template?.spec ?? {}, limitRanges };
-  };
+  const limitRanges: Others["limitRanges"] = () =>
+    client.list<LimitRange>(pathOf(LIMIT_RANGE, namespace), READ).catch(() => undefined);
   const [hpas, rivals] = await Promise.all([
     inNamespace(HPA, around.hpas),
     inNamespace(SCALED_OBJECT, source.store(SCALED_OBJECT)),
   ]);
-  return { policy, fetch, others: { hpas, scaledObjects: rivals, requests } };
+  return { policy, fetch, others: { hpas, scaledObjects: rivals, limitRanges } };
 }

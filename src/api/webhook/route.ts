@@ -1,7 +1,8 @@
 // The webhook's door. kube-apiserver sends a webhook no credentials, so it is known by the path that it calls.
 import { timingSafeEqual } from "node:crypto";
 import express, { type Request, type RequestHandler, type Response } from "express";
-import { send } from "../content.js";
+import { jsonOrNothing } from "../../../scalers/kit/oauth.js";
+import { PLAIN_JSON, send } from "../content.js";
 import { StatusError } from "../status.js";
 import type { Validator, ValidatorOptions } from "./validator.js";
 
@@ -15,7 +16,7 @@ const MAX_BODY_MIB = 7;
 /** Whose object it is shows only once the body has been read, so large bodies share a few places. */
 const LARGE_BODY_BYTES = 256 * 1024;
 export const MAX_LARGE_BODIES = 2;
-const parseJson = express.json({ limit: MAX_BODY_MIB * 2 ** 20, inflate: false });
+const readBytes = express.raw({ type: PLAIN_JSON, limit: MAX_BODY_MIB * 2 ** 20, inflate: false });
 
 function isSame(given: string, expected: string): boolean {
   const [a, b] = [Buffer.from(given), Buffer.from(expected)];
@@ -24,11 +25,11 @@ function isSame(given: string, expected: string): boolean {
 
 const bodyOf = (request: Request, response: Response): Promise<unknown> =>
   new Promise((resolve, reject) =>
-    parseJson(request, response, (error?: { status?: number }) => {
-      if (!error) resolve(request.body);
+    readBytes(request, response, (error?: { status?: number }) => {
+      if (!error) resolve(jsonOrNothing(String(request.body)));
       else if (error.status === 413)
         reject(new StatusError(413, `the body is larger than the limit of ${MAX_BODY_MIB} MiB`));
-      else reject(new StatusError(400, "the body is not JSON"));
+      else reject(new StatusError(400, "the body cannot be read"));
     }),
   );
 

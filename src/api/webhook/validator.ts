@@ -5,8 +5,10 @@ import { z } from "zod";
 import { isError, locateProblem, type Problem, problem } from "../../../scalers/contract/problem.js";
 import { CpuTurns } from "../../base/cpu-turns.js";
 import { FairQueue } from "../../base/fair-queue.js";
+import { unreachableFloors } from "../../catalog/unreachable-floors.js";
+import { annotationProblem } from "../../resources/annotations.js";
 import { customResources } from "../../resources/custom-resources.js";
-import { EXTERNAL_METRIC, type Kind } from "../../resources/kinds.js";
+import { EXTERNAL_METRIC, type Kind, SCALED_JOB, SCALED_OBJECT } from "../../resources/kinds.js";
 import type { Manifest } from "../../resources/object.js";
 import { review } from "../../rules/review.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
@@ -91,13 +93,23 @@ export class Validator {
     const { watchNamespaces, leftToKeda } = this.options;
     const { namespace, deletionTimestamp } = object.metadata;
     const kind = customResources.find((resource) => resource.kind === object.kind);
-    // A pause, a label or the removal of a finalizer must work on any object, however broken.
-    if (!kind || deletionTimestamp || (old && isDeepStrictEqual(old.spec, object.spec))) return PASSED;
+    if (!kind || deletionTimestamp) return PASSED;
     if (
       namespace &&
       (watchNamespaces?.includes(namespace) === false || (isKedas(kind) && leftToKeda.includes(namespace)))
     )
       return PASSED;
+
+    // A pause, a label or the removal of a finalizer must work on any object, however broken.
+    if (old && isDeepStrictEqual(old.spec, object.spec)) {
+      const isScaled = kind.kind === SCALED_OBJECT.kind || kind.kind === SCALED_JOB.kind;
+      const bad =
+        isScaled &&
+        this.options.runs(kind, namespace) &&
+        !annotationProblem(old) &&
+        annotationProblem(object);
+      return bad ? { refusals: [bad], warnings: [] } : PASSED;
+    }
 
     // Timestamps are whole seconds, and a newcomer must not tie with a rival made in the same one.
     const judged = old
@@ -127,6 +139,9 @@ export class Validator {
     // A watch may still show an HPA that was deleted a moment ago to make way for this object.
     if (problems.some(({ code }) => code === "conflict"))
       problems = await review(judged, await neighboursOf(judged, around, "lists"));
+    const stored = (other: Kind): Manifest[] => around.source.store(other).values();
+    const now = this.options.telemetry.clock.now();
+    if (around.schedules) problems.push(...(await unreachableFloors(judged, around.schedules, stored, now)));
 
     const isOurs = !isKedas(kind) || this.options.runs(kind, judged.metadata.namespace);
     const refusals = isOurs ? problems.filter(canNeverRun) : [];

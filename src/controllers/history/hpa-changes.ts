@@ -1,13 +1,14 @@
 // Notices the changes that HPAs make. Their status tells of each one until the next sync.
+import { type Log, messageOf } from "../../../scalers/contract/index.js";
 import type { Store } from "../../kube/store.js";
-import { changeOfHpa, isNewRescale, valuesOf } from "../../plans/history.js";
+import { changeOfHpa, changeOfHpaHealth, isNewRescale, valuesOf } from "../../plans/history.js";
 import { externalMetricNames, metricsSeenBy } from "../../plans/hpa-status.js";
 import type { Trigger } from "../../catalog/trigger.js";
 import { evaluateComposite } from "../../readings/composite.js";
 import { type Outcome, outcomeOfReading } from "../../readings/outcome.js";
 import { sumOf } from "../../readings/reading.js";
 import type { Hpa } from "../../resources/hpa.js";
-import { EXTERNAL_METRIC, HPA, SCALED_OBJECT } from "../../resources/kinds.js";
+import { HPA, SCALED_OBJECT } from "../../resources/kinds.js";
 import { COMPOSITE_METRIC } from "../../resources/names.js";
 import { controllerOf } from "../../resources/object.js";
 import type { ScaledObject } from "../../resources/scaled-object.js";
@@ -43,7 +44,9 @@ async function recordOwned(context: Context, hpa: Hpa, owner: ScaledObject): Pro
 async function recordUsersOwn(context: Context, hpa: Hpa, names: readonly string[]): Promise<void> {
   const read = new Map<string, number>();
   for (const name of names) {
-    const found = await context.readings.catalog.find(externalMetricKind, hpa.metadata.namespace ?? "", name);
+    const { catalog } = context.readings;
+    const [{ metadata } = hpa] = catalog.metricNames.find(hpa.metadata.namespace, name);
+    const found = await catalog.find(externalMetricKind, metadata.namespace ?? "", metadata.name);
     const [outcome] = lastOutcomes(context, found && found.problem === undefined ? found.triggers : []);
     if (outcome?.reading) read.set(name, sumOf(outcome.reading.series));
   }
@@ -52,16 +55,18 @@ async function recordUsersOwn(context: Context, hpa: Hpa, names: readonly string
 }
 
 /** The ExternalMetrics that an HPA of a user's own scales on. With none, it is no concern of Plimsoll's. */
-export const metricsServedTo = ({ source }: Context, hpa: Hpa): string[] =>
-  externalMetricNames(hpa).filter((name) => source.store(EXTERNAL_METRIC).get(hpa.metadata.namespace, name));
+export const metricsServedTo = ({ readings }: Context, hpa: Hpa): string[] =>
+  externalMetricNames(hpa).filter(
+    (name) => readings.catalog.metricNames.find(hpa.metadata.namespace, name).length > 0,
+  );
 
 /** Runs on every replica, so that one which is about to lead misses nothing. */
-export function followHpaChanges(
-  context: Context,
-  hpas: Store<Hpa>,
-  onError: (error: unknown) => void,
-): void {
+export function followHpaChanges(context: Context, hpas: Store<Hpa>, log: Log): void {
+  const onError = (error: unknown): void =>
+    log.warn({ cause: messageOf(error) }, "cannot record an HPA's change");
   hpas.onChange((before, hpa) => {
+    const health = hpa && changeOfHpaHealth(before, hpa);
+    if (health && metricsServedTo(context, hpa).length > 0) context.history.record(HPA, hpa, health);
     if (!hpa || !isNewRescale(before, hpa)) return;
     const reference = controllerOf(hpa);
     const owner =

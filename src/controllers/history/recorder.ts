@@ -1,23 +1,24 @@
 // Logs each change and appends it to its autoscaler's ScalingHistory. Like an Event, it never delays a decision.
 import { messageOf } from "../../../scalers/contract/index.js";
-import { backoffMs } from "../../base/clock.js";
 import { hasStatus } from "../../kube/errors.js";
 import { bounded, unrecorded } from "../../plans/history.js";
 import { EXTERNAL_METRIC, HPA, type Kind, pathOf, SCALING_HISTORY } from "../../resources/kinds.js";
-import type { KubeObject } from "../../resources/object.js";
+import { type KubeObject, objectKey } from "../../resources/object.js";
 import {
   type Change,
   changesOf,
   historyNameOf,
+  isOfHealth,
   MAX_CHANGES,
   type ScalingHistory,
 } from "../../resources/scaling-history.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
 import type { WriteGate } from "../runtime/gateway.js";
 import type { Manager } from "../runtime/manager.js";
+import { WorkQueue } from "../runtime/work-queue.js";
 
 /** What one autoscaler has yet to write. */
-interface Backlog {
+interface Unwritten {
   kind: Kind;
   namespace: string;
   name: string;
@@ -28,80 +29,81 @@ interface Backlog {
 /** A replica that does not lead keeps what it sees this long, which covers the gap between two leaders. */
 const KEEP_MS = 120_000;
 const LOOK_FOR_TERM_MS = 2_000;
-const LONGEST_RETRY_MS = 30_000;
 
 /** An HPA of a user's own is Plimsoll's concern wherever its ExternalMetric is. */
 export const governingKind = (kind: Kind): Kind => (kind === HPA ? EXTERNAL_METRIC : kind);
 
 export class HistoryRecorder {
-  readonly #backlogs = new Map<string, Backlog>();
+  readonly #unwritten = new Map<string, Unwritten>();
+  readonly #queue: WorkQueue;
 
   constructor(
-    private readonly manager: () => Pick<Manager, "gateway" | "gateFor" | "owns">,
+    private readonly manager: Pick<Manager, "gateway" | "gateFor" | "owns">,
     private readonly telemetry: Telemetry,
-  ) {}
+  ) {
+    this.#queue = new WorkQueue(telemetry.clock, (key) => this.#write(key));
+  }
 
   record(kind: Kind, { metadata }: KubeObject, change: Change): void {
     const { namespace = "", name, uid = "", deletionTimestamp } = metadata;
-    if (!this.manager().owns(governingKind(kind), namespace)) return;
-    const known = this.#backlogs.get(uid);
-    const backlog = known ?? { kind, namespace, name, uid, waiting: [] };
+    if (!this.manager.owns(governingKind(kind), namespace)) return;
+    const key = objectKey(namespace, uid);
+    const pending = this.#unwritten.get(key) ?? { kind, namespace, name, uid, waiting: [] };
     const entry = { change: bounded(change), seenAt: this.telemetry.clock.monotonic(), isLogged: false };
-    if (this.#gateFor(backlog)) this.#log(backlog, entry);
+    if (this.#gateFor(pending)) this.#log(pending, entry);
     // Its history is about to be collected with it.
     if (deletionTimestamp) return;
-    backlog.waiting = [...backlog.waiting, entry].slice(-MAX_CHANGES);
-    this.#backlogs.set(uid, backlog);
-    if (!known) void this.#drain(backlog);
+    pending.waiting = [...pending.waiting, entry].slice(-MAX_CHANGES);
+    this.#unwritten.set(key, pending);
+    this.#queue.add(key);
   }
 
-  #gateFor({ kind, namespace }: Backlog): WriteGate | undefined {
-    return this.manager().gateFor(governingKind(kind), namespace);
+  /** Tries once more, at once, to write all that waits. */
+  flush(): Promise<void> {
+    return this.#queue.stop((key) => this.#write(key));
   }
 
-  #log({ kind, namespace, name }: Backlog, entry: Backlog["waiting"][number]): void {
+  #gateFor({ kind, namespace }: Unwritten): WriteGate | undefined {
+    return this.manager.gateFor(governingKind(kind), namespace);
+  }
+
+  #log({ kind, namespace, name }: Unwritten, entry: Unwritten["waiting"][number]): void {
     if (entry.isLogged) return;
     entry.isLogged = true;
     const { time, message, ...change } = entry.change;
     this.telemetry.log.info(
       { kind: kind.kind, namespace, name, at: time, ...change, cause: message },
-      "scaled",
+      isOfHealth(entry.change) ? change.reason.toLowerCase() : "scaled",
     );
   }
 
-  async #drain(backlog: Backlog): Promise<void> {
-    const { clock, log } = this.telemetry;
-    const pause = (ms: number): Promise<void> => new Promise((resolve) => clock.after(ms, resolve));
-    for (let failures = 0; backlog.waiting.length > 0;) {
-      const gate = this.#gateFor(backlog);
-      let done: Backlog["waiting"] = [];
-      if (gate) {
-        const sent = backlog.waiting;
-        try {
-          await this.#append(gate, backlog, sent);
-          [done, failures] = [sent, 0];
-        } catch (error) {
-          if (hasStatus(error, 400, 403, 404, 422)) {
-            const remedy = "Apply this release's CRDs and roles, unless a policy or a quota refuses it.";
-            log.warn(
-              { namespace: backlog.namespace, cause: messageOf(error), remedy },
-              "cannot write a ScalingHistory",
-            );
-            done = sent;
-          } else await pause(backoffMs(++failures, 1_000, LONGEST_RETRY_MS));
-        }
-      } else await pause(LOOK_FOR_TERM_MS);
-      const oldest = clock.monotonic() - KEEP_MS;
-      backlog.waiting = backlog.waiting.filter((entry) => entry.seenAt > oldest && !done.includes(entry));
+  /** A failure that may pass is left to the queue, which tries again. */
+  async #write(key: string): Promise<number | undefined> {
+    const pending = this.#unwritten.get(key);
+    if (!pending) return undefined;
+    const oldest = this.telemetry.clock.monotonic() - KEEP_MS;
+    const sent = pending.waiting.filter(({ seenAt }) => seenAt > oldest);
+    const gate = this.#gateFor(pending);
+    if (!gate && sent.length > 0) return LOOK_FOR_TERM_MS;
+    const done = pending.waiting;
+    try {
+      if (gate && sent.length > 0) await this.#append(gate, pending, sent);
+    } catch (error) {
+      if (!hasStatus(error, 400, 403, 404, 422)) throw error;
+      const remedy = "Apply this release's CRDs and roles, unless a policy or a quota refuses it.";
+      const fields = { namespace: pending.namespace, cause: messageOf(error), remedy };
+      this.telemetry.log.warn(fields, "cannot write a ScalingHistory");
     }
-    this.#backlogs.delete(backlog.uid);
+    pending.waiting = pending.waiting.filter((entry) => !done.includes(entry));
+    if (pending.waiting.length === 0) this.#unwritten.delete(key);
+    return undefined;
   }
 
   /** Reads first and writes on that version, so neither a retry nor a second leader records a change twice. */
-  async #append(gate: WriteGate, backlog: Backlog, entries: Backlog["waiting"]): Promise<void> {
-    const { gateway } = this.manager();
-    const { kind, namespace, uid } = backlog;
-    const name = historyNameOf(kind.kind, backlog.name);
+  async #append(gate: WriteGate, pending: Unwritten, entries: Unwritten["waiting"]): Promise<void> {
+    const { gateway } = this.manager;
+    const { kind, namespace, uid } = pending;
+    const name = historyNameOf(kind.kind, pending.name);
     const path = pathOf(SCALING_HISTORY, namespace, name);
     const stored = await gateway.read(gate, namespace, (client, options) =>
       client.find<ScalingHistory>(path, options),
@@ -112,9 +114,9 @@ export class HistoryRecorder {
       entries.map(({ change }) => change),
     );
     if (news.length === 0) return;
-    for (const entry of entries) if (news.includes(entry.change)) this.#log(backlog, entry);
+    for (const entry of entries) if (news.includes(entry.change)) this.#log(pending, entry);
 
-    const ownerReferences = [{ apiVersion: kind.apiVersion, kind: kind.kind, name: backlog.name, uid }];
+    const ownerReferences = [{ apiVersion: kind.apiVersion, kind: kind.kind, name: pending.name, uid }];
     const body = {
       apiVersion: SCALING_HISTORY.apiVersion,
       kind: SCALING_HISTORY.kind,

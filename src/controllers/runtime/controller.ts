@@ -1,4 +1,4 @@
-// Runs one kind's reconciler over its objects, for as long as a term of leadership lasts.
+// Runs a reconciler for each object of one kind, for as long as a term of leadership lasts.
 import type { Counter } from "prom-client";
 import { messageOf } from "../../../scalers/contract/index.js";
 import { addTo } from "../../base/counts.js";
@@ -6,46 +6,34 @@ import { hasStatus } from "../../kube/errors.js";
 import type { Informer } from "../../kube/informer.js";
 import type { Kind } from "../../resources/kinds.js";
 import { keyOf, type KubeObject, type Manifest } from "../../resources/object.js";
-import { isPostponed, SLOW_MS, type WriteGate } from "./gateway.js";
+import { Postponed, type WriteGate } from "./gateway.js";
 import type { Status } from "../../plans/step.js";
-import { intentOf, ObjectWriter, type Tools, type WriteMemory } from "./object-writer.js";
+import { GuardedWriter, intentOf, type Tools, type WriteMemory } from "./guarded-writer.js";
+import type { ObjectWriter } from "./object-writer.js";
 import { WorkQueue } from "./work-queue.js";
-import { WriteFailures } from "./write-failures.js";
-
-/** One term of leadership. */
-export interface Term {
-  /** Fires when the term ends. */
-  signal: AbortSignal;
-  /**
-   * Why this process may not write to the kind's objects in the namespace right now, if it may not. It is asked
-   * before each run, again every second while it refuses, and at the last moment before each write leaves.
-   */
-  whyNotWrite(kind: Kind, namespace: string | undefined): string | undefined;
-}
+import type { WriteFailure } from "./write-failures.js";
 
 type Watch = Pick<Informer<KubeObject>, "current" | "problem">;
 
-export interface Reconciler<S extends Status = Status, Memory = unknown> {
-  kind: Kind;
-  /** Nothing is decided or written while one of these, or the kind's own watch, is not current. */
-  watches?: readonly Watch[];
-  /** Memory is only a cache: losing it may cost a read or a write, and never changes a decision for the worse. */
-  remember(): Memory;
-  /** Stops whatever the memory keeps running, when the object or the term ends. */
-  release?(memory: Memory): void;
+/** Runs one object. Its fields are only a cache: losing them may cost a read or a write, but never harms a decision. */
+export interface Reconciler<S extends Status = Status> {
   /** Resolves to the time until the next poll, or to `undefined` to wait for a change. */
-  reconcile(writer: ObjectWriter<S>, memory: Memory): Promise<number | undefined>;
-  /** Lets other events start a run. */
-  connect?(enqueue: (key: string) => void): void;
+  reconcile(writer: ObjectWriter<S>): Promise<number | undefined>;
+  /** Stops whatever it keeps running, when the object or the term ends. */
+  release?(): void;
 }
 
-interface Remembered extends WriteMemory {
-  memory: unknown;
-  /** The user has edited the object since its last run began, so every write is worth trying at once. */
-  wasEdited?: boolean;
-  /** The last run's error, if the log has had it already. */
-  logged?: unknown;
+export interface Controlled {
+  kind: Kind;
+  objects: Informer<Manifest>;
+  /** Nothing is decided or written while one of these, or `objects`, is not current. */
+  watches?: readonly Watch[];
+  reconcilerFor(key: string): Reconciler;
+  onRun?(run: GuardedWriter): void;
 }
+
+/** The gate of one term of leadership. It is asked before each run, and at the last moment before each write. */
+type GateFor = (kind: Kind, namespace: string | undefined) => WriteGate;
 
 const WAIT_FOR_GATE_MS = 1_000;
 /** Between the first runs of a term, so that thousands of objects do not poll in one burst. */
@@ -61,33 +49,32 @@ function inTurns(objects: readonly Manifest[]): Manifest[] {
 }
 
 export class Controller {
-  readonly #remembered = new Map<string, Remembered>();
+  readonly #remembered = new Map<string, WriteMemory & { reconciler: Reconciler }>();
   #queue: WorkQueue | undefined;
 
   constructor(
-    readonly reconciler: Reconciler,
-    private readonly objects: Informer<Manifest>,
+    private readonly controlled: Controlled,
     private readonly tools: Tools,
     private readonly runs: Counter<"kind" | "result">,
   ) {
-    reconciler.connect?.((key) => this.#queue?.add(key));
-    objects.onChange((before, after) => {
+    controlled.objects.onChange((before, after) => {
       if (before && before.metadata.uid !== after?.metadata.uid) this.#forget(keyOf(before));
       if (!after || intentOf(before) === intentOf(after)) return;
       const remembered = this.#remembered.get(keyOf(after));
-      if (remembered) remembered.wasEdited = true;
-      this.#queue?.add(keyOf(after));
+      // After an edit, every write is worth trying at once.
+      if (remembered) remembered.failures = new Map();
+      this.enqueue(keyOf(after));
     });
   }
 
-  start(term: Term): void {
+  start(gateFor: GateFor): void {
     const queue = new WorkQueue(
       this.tools.telemetry.clock,
-      (key) => this.#run(key, term),
+      (key) => this.#run(key, gateFor),
       (key, error) => this.#report(key, error),
     );
     this.#queue = queue;
-    inTurns(this.objects.values()).forEach((object, position) =>
+    inTurns(this.controlled.objects.values()).forEach((object, position) =>
       queue.add(keyOf(object), position * STAGGER_MS),
     );
   }
@@ -95,92 +82,89 @@ export class Controller {
   async stop(): Promise<void> {
     const stopping = this.#queue?.stop();
     this.#queue = undefined;
-    for (const { memory } of this.#remembered.values()) this.reconciler.release?.(memory);
+    for (const { reconciler } of this.#remembered.values()) reconciler.release?.();
     await stopping;
+  }
+
+  enqueue(key: string): void {
+    this.#queue?.add(key);
   }
 
   /** Runs now, and lets details into status at once: someone has just changed a Secret, and is watching. */
   refresh(key: string): void {
     const remembered = this.#remembered.get(key);
-    if (remembered) remembered.lastStatusWrite.at = -Infinity;
-    this.#queue?.add(key);
+    if (remembered) remembered.statusWrittenAt = -Infinity;
+    this.enqueue(key);
   }
 
   #forget(key: string): void {
-    const remembered = this.#remembered.get(key);
-    if (remembered) this.reconciler.release?.(remembered.memory);
+    this.#remembered.get(key)?.reconciler.release?.();
     this.#remembered.delete(key);
   }
 
   /** A watch that the namespace's objects need, and that is down. */
   #downWatch(namespace: string | undefined): Watch | undefined {
-    return [this.objects, ...(this.reconciler.watches ?? [])].find((watch) => !watch.current(namespace));
+    return [this.controlled.objects, ...(this.controlled.watches ?? [])].find(
+      (watch) => !watch.current(namespace),
+    );
   }
 
-  /** No status can be worked out without the watch, so an Event says what to mend. */
-  #explainWait(object: Manifest, term: WriteGate): void {
-    const { namespace } = object.metadata;
-    const problem = this.#downWatch(namespace)?.problem(namespace);
-    if (problem?.kind !== "forbidden") return;
-    const event = { type: "Warning", reason: "WatchForbidden", message: problem.message } as const;
-    this.tools.events.record(term, this.reconciler.kind, object, event);
-  }
-
-  async #run(key: string, term: Term): Promise<number | undefined> {
-    const object = this.objects.byKey(key) as Manifest<Status> | undefined;
+  async #run(key: string, gateFor: GateFor): Promise<number | undefined> {
+    const { kind, objects } = this.controlled;
+    const object = objects.byKey(key) as Manifest<Status> | undefined;
     if (!object) return undefined;
-    const { kind } = this.reconciler;
     const { namespace } = object.metadata;
-    const termGate = { signal: term.signal, whyClosed: () => term.whyNotWrite(kind, namespace) };
-    if (termGate.whyClosed() !== undefined) {
+    const term = gateFor(kind, namespace);
+    if (term.whyClosed() !== undefined) {
       // Someone else may be running the object, so its push streams have no use.
-      const memory = this.#remembered.get(key)?.memory;
-      if (memory !== undefined) this.reconciler.release?.(memory);
+      this.#remembered.get(key)?.reconciler.release?.();
       return WAIT_FOR_GATE_MS;
     }
-    if (this.#downWatch(namespace)) {
-      this.#explainWait(object, termGate);
+    const down = this.#downWatch(namespace);
+    if (down) {
+      // No status can be worked out without the watch, so an Event says what to mend.
+      const { kind: problem, message = "" } = down.problem(namespace) ?? {};
+      if (problem === "forbidden")
+        this.tools.events.record(term, kind, object, { type: "Warning", reason: "WatchForbidden", message });
       return WAIT_FOR_GATE_MS;
     }
 
-    const whyClosed = (): string | undefined =>
-      termGate.whyClosed() ?? (this.#downWatch(namespace) && "a watch is down");
-    const remembered: Remembered = this.#remembered.get(key) ?? {
-      memory: this.reconciler.remember(),
-      lastStatusWrite: { at: this.tools.telemetry.clock.monotonic() },
-      failures: new WriteFailures(),
+    const remembered = this.#remembered.get(key) ?? {
+      reconciler: this.controlled.reconcilerFor(key),
+      statusWrittenAt: this.tools.telemetry.clock.monotonic(),
+      failures: new Map<string, WriteFailure>(),
     };
-    if (remembered.wasEdited) Object.assign(remembered, { wasEdited: false, failures: new WriteFailures() });
     this.#remembered.set(key, remembered);
-    const gate = { signal: term.signal, whyClosed };
-    const writer = new ObjectWriter(kind, object, this.objects, remembered, gate, this.tools);
-    const startedAt = this.tools.telemetry.clock.monotonic();
+    const gate: WriteGate = {
+      signal: term.signal,
+      whyClosed: () => term.whyClosed() ?? (this.#downWatch(namespace) && "a watch is down"),
+    };
+    const writer = new GuardedWriter(kind, object, objects, remembered, gate, this.tools);
     try {
-      const nextMs = await this.reconciler.reconcile(writer, remembered.memory);
-      await writer.end(true);
+      const nextMs = await remembered.reconciler.reconcile(writer);
+      const soonerMs = (await writer.end(true)) - writer.startedAt;
+      this.controlled.onRun?.(writer);
       this.runs.labels(kind.kind, "done").inc();
-      // The notice of a wait that is over comes off in the next run, which must not be a long poll away.
-      const noticeMs = writer.tracker.hasWaited ? SLOW_MS : Infinity;
-      const soonerMs = Math.min(noticeMs, remembered.failures.earlyRetryAt - startedAt);
       return soonerMs < (nextMs ?? Infinity) ? soonerMs : nextMs;
     } catch (error) {
       await writer.end(false);
-      remembered.logged = writer.tracker.hasLogged(error) ? error : undefined;
       throw error;
     } finally {
       // The run may have started something after the release.
-      if (!this.#queue || this.#remembered.get(key) !== remembered)
-        this.reconciler.release?.(remembered.memory);
+      if (!this.#queue || this.#remembered.get(key) !== remembered) remembered.reconciler.release?.();
     }
   }
 
   #report(key: string, error: unknown): void {
-    const { kind } = this.reconciler.kind;
-    const routine = isPostponed(error) || hasStatus(error, 409) || !this.objects.byKey(key);
+    const { kind } = this.controlled.kind;
+    const routine =
+      error instanceof Postponed || hasStatus(error, 409) || !this.controlled.objects.byKey(key);
     this.runs.labels(kind, routine ? "retried" : "failed").inc();
     // In an outage every object fails alike, so leaving the name out lets the log show it once.
     const object = hasStatus(error, 0, 429, 503) && !routine ? undefined : key;
-    const isLogged = this.#remembered.get(key)?.logged === error;
+    const isLogged = [...(this.#remembered.get(key)?.failures.values() ?? [])].some(
+      (failure) => failure.error === error,
+    );
     this.tools.telemetry.log[routine || isLogged ? "debug" : "warn"](
       { kind, object, cause: messageOf(error) },
       "a run failed, and will be tried again",

@@ -1,13 +1,14 @@
 // A dry run that agrees with KEDA has nothing to write, which looks like doing nothing. This counts what it compared.
-import { Gauge } from "prom-client";
 import { sleep } from "../../base/clock.js";
 import { counted } from "../../base/counted.js";
 import type { Store } from "../../kube/store.js";
 import { conditionOf } from "../../plans/conditions.js";
 import type { Status } from "../../plans/step.js";
+import type { Kind } from "../../resources/kinds.js";
 import { keyOf, type Manifest } from "../../resources/object.js";
+import { pointsBy, registerScraped } from "../../telemetry/scraped.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
-import type { Reconciler } from "./controller.js";
+import type { GuardedWriter } from "./guarded-writer.js";
 
 const LOOK_EVERY_MS = 2_000;
 const REPEAT_EVERY_MS = 60_000;
@@ -31,36 +32,22 @@ export class DryRunReport {
     private readonly telemetry: Telemetry,
     stopped: AbortSignal,
   ) {
-    const gauge = new Gauge({
+    registerScraped(telemetry.registry, {
       name: "plimsoll_dry_run_objects",
       help: "ScaledObjects and ScaledJobs, by whether the dry run would do as KEDA did.",
-      labelNames: ["result"],
-      registers: [telemetry.registry],
-      collect: (): void => {
-        for (const [result, count] of Object.entries(this.#counts())) gauge.labels(result).set(count);
-      },
+      points: () => pointsBy("result", Object.entries(this.#counts())),
     });
     void this.#reportUntil(stopped);
   }
 
-  /** The same reconciler, with each of its runs recorded. */
-  comparing(reconciler: Reconciler, objects: Store<Manifest>): Reconciler {
-    const nameOf = (object: Manifest): string => `${reconciler.kind.kind} ${keyOf(object)}`;
+  /** Returns what to call after each run of one of the objects. */
+  follow({ kind }: Kind, objects: Store<Manifest>): (run: GuardedWriter) => void {
+    const nameOf = (object: Manifest): string => `${kind} ${keyOf(object)}`;
     this.#stores.push(objects);
     objects.onChange((before, after) => before && !after && this.#differences.delete(nameOf(before)));
-    return {
-      kind: reconciler.kind,
-      watches: reconciler.watches,
-      remember: () => reconciler.remember(),
-      release: (memory) => reconciler.release?.(memory),
-      connect: (enqueue) => reconciler.connect?.(enqueue),
-      reconcile: async (writer, memory) => {
-        const { object } = writer;
-        const nextMs = await reconciler.reconcile(writer, memory);
-        const differences = [...writer.actions, ...statusDifferences(object.status, writer.decided)];
-        if (objects.byKey(keyOf(object))) this.#differences.set(nameOf(object), [...new Set(differences)]);
-        return nextMs;
-      },
+    return ({ object, actions, decided }) => {
+      const differences = [...actions, ...statusDifferences(object.status, decided)];
+      if (objects.byKey(keyOf(object))) this.#differences.set(nameOf(object), [...new Set(differences)]);
     };
   }
 

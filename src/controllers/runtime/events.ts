@@ -18,6 +18,8 @@ interface Series {
   sentAt: number;
 }
 
+type EventOn = Event & { involvedObject: { namespace?: string } };
+
 const REPEAT_AFTER_MS = 60_000;
 /** Past this many in all, only a namespace with few of its own may add to them. */
 const MAX_WAITING = 1_000;
@@ -33,23 +35,21 @@ export class EventRecorder {
   ) {}
 
   /** A repeat raises the count of the first Event, at most once a minute. */
-  record(gate: WriteGate, kind: Kind, { metadata }: KubeObject, event: Event): void {
+  record(gate: WriteGate, { apiVersion, kind }: Kind, { metadata }: KubeObject, event: Event): void {
     const { namespace = "", name: objectName, uid } = metadata;
-    // Not the object itself, which may be large and would be kept for as long as the Event waits.
-    const object = { metadata: { namespace: metadata.namespace, name: objectName, uid } };
     const { clock, log } = this.telemetry;
     const key = hashOf([uid, event]);
     const name = `${cutName(objectName, 200)}.${hashOf([key, clock.now()]).slice(0, 16)}`;
     const series = this.#series.get(key) ?? { name, count: 0, sentAt: -Infinity };
     this.#series.set(key, series);
     series.count++;
-    const isFull =
-      this.#queue.waiting >= MAX_WAITING && this.#queue.backlog(namespace).waiting >= FEW_WAITING;
+    const isFull = this.#queue.waiting >= MAX_WAITING && this.#queue.load(namespace).waiting >= FEW_WAITING;
     if (clock.monotonic() - series.sentAt < REPEAT_AFTER_MS || isFull) return;
     const isRepeat = series.sentAt !== -Infinity;
     series.sentAt = clock.monotonic();
+    const involvedObject = { apiVersion, kind, namespace: metadata.namespace, name: objectName, uid };
     this.#queue
-      .run(namespace, () => this.#send(gate, kind, object, event, series, isRepeat))
+      .run(namespace, () => this.#send(gate, { involvedObject, ...event }, series, isRepeat))
       .catch((error: unknown) => {
         // A terminating namespace refuses Events too.
         const level =
@@ -58,31 +58,19 @@ export class EventRecorder {
       });
   }
 
-  async #send(
-    gate: WriteGate,
-    kind: Kind,
-    { metadata }: KubeObject,
-    event: Event,
-    series: Series,
-    isRepeat: boolean,
-  ): Promise<void> {
-    const { namespace, name, uid } = metadata;
-    const now = rfc3339(this.gateway.now());
+  async #send(gate: WriteGate, event: EventOn, series: Series, isRepeat: boolean): Promise<void> {
+    const { namespace } = event.involvedObject;
+    const now = rfc3339(this.gateway.client.now());
     const repeat = { count: series.count, lastTimestamp: now };
     try {
-      if (isRepeat)
-        return await this.gateway.write(gate, {
-          method: "PATCH",
-          path: pathOf(EVENT, namespace, series.name),
-          body: repeat,
-        });
+      const path = pathOf(EVENT, namespace, series.name);
+      if (isRepeat) return await this.gateway.write(gate, { method: "PATCH", path, body: repeat });
     } catch (error) {
       // Events expire after an hour.
       if (!hasStatus(error, 404)) throw error;
     }
     const body = {
       metadata: { name: series.name },
-      involvedObject: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid },
       source: { component: "plimsoll" },
       firstTimestamp: now,
       ...repeat,

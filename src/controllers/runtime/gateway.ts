@@ -1,10 +1,11 @@
 // The controllers' only way to the API server: shared fairly between namespaces, and shut when this process may
 // not write.
-import { Counter, Gauge } from "prom-client";
+import { Counter } from "prom-client";
 import type { Clock } from "../../base/clock.js";
 import { FairQueue } from "../../base/fair-queue.js";
-import { clusterTime, type KubeClient, type Method, type RequestOptions } from "../../kube/client.js";
+import { type KubeClient, type Method, type RequestOptions } from "../../kube/client.js";
 import { ApiError } from "../../kube/errors.js";
+import { registerScraped } from "../../telemetry/scraped.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
 
 export interface Write extends Pick<RequestOptions, "body" | "contentType" | "query" | "accept"> {
@@ -12,6 +13,12 @@ export interface Write extends Pick<RequestOptions, "body" | "contentType" | "qu
   path: string;
   /** On the monotonic clock. After it, the reading behind the write is too old, and the write is postponed. */
   sendBy?: number;
+  /** It is dropped as too late if many of the namespace's calls are waiting, so that it delays no poll. */
+  isOptional?: boolean;
+  /** The reason of the Event that reports a refusal, where KEDA has one of its own. */
+  failureReason?: string;
+  /** Errors that the caller deals with. They are neither reported nor backed off. */
+  expects?: (error: ApiError) => boolean;
 }
 
 /** The right to write, for one object during one term of leadership. */
@@ -30,7 +37,7 @@ export type OnSlow = (waitsFor: string) => void;
  * gets its verdict, which names the webhook. The end of a term still cuts the connection at once, and the API
  * server then drops the write.
  */
-export const WRITE_TIMEOUT_MS = 40_000;
+const WRITE_TIMEOUT_MS = 40_000;
 export const SLOW_MS = 5_000;
 /** A queue that is long but moving, as at a first start, is worth a word only after this long. */
 const LONG_QUEUE_MS = 30_000;
@@ -39,17 +46,15 @@ const LIMITS = { slots: 16, perNamespace: 8, guaranteed: 2 };
 const CROWDED = 32;
 const READS = "reads";
 
-const POSTPONED = "Postponed";
-const TOO_LATE = "TooLate";
-
 /** Not a fault: the run is simply tried again. */
-export const postponed = (why: string): ApiError => new ApiError(0, POSTPONED, why);
+export class Postponed extends ApiError {
+  constructor(why: string) {
+    super(0, "Postponed", why);
+  }
+}
 
-/** The write missed its `sendBy`. */
-export const isTooLate = (error: unknown): boolean => error instanceof ApiError && error.reason === TOO_LATE;
-
-export const isPostponed = (error: unknown): boolean =>
-  isTooLate(error) || (error instanceof ApiError && error.reason === POSTPONED);
+/** The write missed its `sendBy`, or is optional and had to give way. */
+export class TooLate extends Postponed {}
 
 /** Admission webhooks are registered per resource, such as `jobs` or `deployments/scale`. */
 function destinationOf(path: string): { namespace: string; resource: string } {
@@ -60,9 +65,21 @@ function destinationOf(path: string): { namespace: string; resource: string } {
 
 const callsIn = (lane: string): string => (lane === READS ? READS : `writes to ${lane}`);
 
-interface Lane {
-  queue: FairQueue;
-  inFlight: Set<{ namespace: string; sentAt: number }>;
+interface Call {
+  namespace: string;
+  /** `Infinity` while it is queued. */
+  sentAt: number;
+}
+
+/** Other namespaces are not named, since a tenant reads this. */
+function describeWait(lane: string, own: Call, inFlight: Set<Call>, now: number): string | undefined {
+  const isSlow = ({ namespace, sentAt }: Call): boolean =>
+    namespace === own.namespace && now - sentAt >= SLOW_MS;
+  const cause = lane === READS ? "" : `; look for a slow admission webhook on ${lane}`;
+  const unanswered = `the API server has not answered for over ${SLOW_MS / 1000} s${cause}`;
+  if (inFlight.has(own)) return isSlow(own) ? unanswered : undefined;
+  if (![...inFlight].some(isSlow)) return undefined;
+  return `it is queued behind this namespace's other ${callsIn(lane)}, which ${unanswered}`;
 }
 
 export class Gateway {
@@ -70,12 +87,12 @@ export class Gateway {
    * One for reads, and one for the writes to each resource. While a namespace's Jobs wait for a webhook, its status
    * and Events can then still say so, and its Deployments still wake.
    */
-  readonly #lanes = new Map<string, Lane>();
+  readonly #lanes = new Map<string, { queue: FairQueue; inFlight: Set<Call> }>();
   readonly #writes: Counter<"method">;
   readonly #clock: Clock;
 
   constructor(
-    private readonly client: KubeClient,
+    readonly client: KubeClient,
     readonly dryRun: boolean,
     { registry, clock }: Telemetry,
   ) {
@@ -86,23 +103,17 @@ export class Gateway {
       labelNames: ["method"],
       registers: [registry],
     });
-    const waiting = new Gauge({
+    registerScraped(registry, {
       name: "plimsoll_controller_calls_waiting",
       help: "The controllers' calls to the API server that wait for their turn.",
-      labelNames: ["queue"],
-      registers: [registry],
-      collect: (): void => this.#lanes.forEach(({ queue }, name) => waiting.labels(name).set(queue.waiting)),
+      points: () =>
+        [...this.#lanes].map(([name, { queue }]) => ({ labels: { queue: name }, value: queue.waiting })),
     });
   }
 
-  /** Wall time by the API server's clock. */
-  now(): number {
-    return clusterTime(this.client, this.#clock);
-  }
-
-  isCrowded(namespace: string): boolean {
+  #isCrowded(namespace: string): boolean {
     let waiting = 0;
-    for (const { queue } of this.#lanes.values()) waiting += queue.backlog(namespace).waiting;
+    for (const { queue } of this.#lanes.values()) waiting += queue.load(namespace).waiting;
     return waiting >= CROWDED;
   }
 
@@ -117,15 +128,17 @@ export class Gateway {
 
   /** Resolves to `undefined` in a dry run. */
   async write<T>(gate: WriteGate, write: Write, onSlow?: OnSlow): Promise<T | undefined> {
-    const { method, path, sendBy = Infinity, ...options } = write;
+    const { method, path, sendBy = Infinity, isOptional, ...options } = write;
+    const { namespace, resource } = destinationOf(path);
     const { signal } = gate;
     const check = (): void => {
       const why = gate.whyClosed();
-      if (why !== undefined) throw postponed(why);
-      if (this.#clock.monotonic() > sendBy) throw new ApiError(0, TOO_LATE, "the reading is too old");
+      if (why !== undefined) throw new Postponed(why);
+      if (this.#clock.monotonic() > sendBy) throw new TooLate("the reading is too old");
     };
     check();
     if (this.dryRun) return undefined;
+    if (isOptional && this.#isCrowded(namespace)) throw new TooLate("other calls are waiting");
     const beforeSend = (): void => {
       check();
       this.#writes.labels(method).inc();
@@ -140,7 +153,6 @@ export class Gateway {
         timeoutMs: WRITE_TIMEOUT_MS,
       });
     };
-    const { namespace, resource } = destinationOf(path);
     return this.#inTurn(resource, namespace, signal, send, onSlow);
   }
 
@@ -152,7 +164,7 @@ export class Gateway {
     onSlow: OnSlow | undefined,
   ): Promise<T> {
     const clock = this.#clock;
-    const lane = this.#lanes.get(name) ?? { queue: new FairQueue(LIMITS), inFlight: new Set() };
+    const lane = this.#lanes.get(name) ?? { queue: new FairQueue(LIMITS), inFlight: new Set<Call>() };
     this.#lanes.set(name, lane);
     const queuedAt = clock.monotonic();
     const own = { namespace, sentAt: Infinity };
@@ -160,7 +172,7 @@ export class Gateway {
     const look = (): void => {
       const isLong = clock.monotonic() - queuedAt >= LONG_QUEUE_MS && own.sentAt === Infinity;
       const waitsFor =
-        this.#describeWait(name, lane, own) ??
+        describeWait(name, own, lane.inFlight, clock.monotonic()) ??
         told ??
         (isLong ? `it is queued behind this namespace's many other ${callsIn(name)}` : undefined);
       if (waitsFor !== undefined && waitsFor !== told) onSlow?.((told = waitsFor));
@@ -169,34 +181,14 @@ export class Gateway {
     let cancel = onSlow && clock.after(SLOW_MS, look);
     try {
       return await lane.queue.run(namespace, async () => {
-        if (signal.aborted) throw postponed("the term has ended");
+        if (signal.aborted) throw new Postponed("the term has ended");
         own.sentAt = clock.monotonic();
         lane.inFlight.add(own);
-        try {
-          return await call();
-        } finally {
-          lane.inFlight.delete(own);
-        }
+        return call();
       });
     } finally {
+      lane.inFlight.delete(own);
       cancel?.();
     }
-  }
-
-  /** Other namespaces are not named, since a tenant reads this. */
-  #describeWait(
-    name: string,
-    { inFlight }: Lane,
-    { namespace, sentAt }: { namespace: string; sentAt: number },
-  ): string | undefined {
-    const now = this.#clock.monotonic();
-    const calls = callsIn(name);
-    const slow = `for over ${SLOW_MS / 1000} s`;
-    const cause = name === READS ? "" : `; look for a slow admission webhook on ${name}`;
-    if (sentAt !== Infinity)
-      return now - sentAt >= SLOW_MS ? `the API server has not answered ${slow}${cause}` : undefined;
-    if ([...inFlight].some((call) => call.namespace === namespace && now - call.sentAt >= SLOW_MS))
-      return `it is queued behind this namespace's other ${calls}, which the API server has not answered ${slow}${cause}`;
-    return undefined;
   }
 }

@@ -1,9 +1,9 @@
-// Follows the cluster's Leases, to know which KEDA operators run. Each namespace's Leases are looked into apart
-// from the others' and at a limited rate, so that a tenant can neither hide a real KEDA nor pass for one.
+// Follows the cluster's Leases, to know which KEDA operators run. A Lease is looked into when its holder changes, and
+// an operator's again as it is renewed. Namespaces have their own queues, so a tenant cannot hide a real KEDA.
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../scalers/contract/index.js";
 import { sleep } from "../../base/clock.js";
-import { clusterTime } from "../../kube/client.js";
+import { FairQueue } from "../../base/fair-queue.js";
 import type { Cluster } from "../../kube/cluster.js";
 import type { Informer } from "../../kube/informer.js";
 import {
@@ -12,12 +12,10 @@ import {
   isNamedForKeda,
   isTrusted,
   type KedaOperator,
-  likeliest,
   mayWriteScaledObjects,
   WITHOUT_NODE_LEASES,
 } from "../../kube/keda-operator.js";
 import { type Lease, LeaseObserver } from "../../kube/lease.js";
-import type { Index } from "../../kube/store.js";
 import { LEASE } from "../../resources/kinds.js";
 import { keyOf } from "../../resources/object.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
@@ -30,19 +28,16 @@ export interface PresenceOptions extends Pick<Inquiry, "trusted" | "namespacesIn
 interface Sighting {
   lease: Lease;
   observer: LeaseObserver;
+  isQueued?: boolean;
   /** The last inquiry that got an answer. */
-  answered?: { holder?: string; at: number; operator?: KedaOperator };
+  answered?: { holder?: string; at: number; isOperator: boolean };
 }
 
-const TICK_MS = 1_000;
 /** An operator's pods and rights can change while its holder does not. This is well within a rollout's 15 s. */
 const LOOK_AGAIN_MS = 5_000;
 /** The longest that Leases outside the trusted namespaces can delay the controllers' start. */
 const FIRST_LOOK_MS = 5_000;
-const PAUSE_PER_LEASE_MS = 100;
-const PAUSE_PER_REVIEW_MS = 50;
-/** Only an allow is remembered, because that can only keep Plimsoll standing by for longer. */
-const ALLOW_LASTS_MS = 60_000;
+const PAUSE_MS = 100;
 /** Its times come from its holder's clock, so only a great age is believed. A renewal still revives it. */
 const ABANDONED_AFTER_MS = 3_600_000;
 const LONGEST_IDENTITY = 300;
@@ -61,16 +56,14 @@ function essentials({ metadata: { name, namespace, resourceVersion }, spec = {} 
 
 export class KedaPresence {
   readonly #leases: Informer<Lease>;
-  readonly #byNamespace: Index<Lease>;
   readonly #sightings = new Map<string, Sighting>();
-  /** Those whose holder runs KEDA somewhere, or did when it last renewed. */
-  readonly #ofOperators = new Set<Sighting>();
-  /** Those in a trusted namespace whose present holder has not been looked into. */
-  readonly #unexplained = new Set<Sighting>();
-  readonly #busyNamespaces = new Set<string>();
-  readonly #allowedUntil = new LRUCache<string, number>({ max: 2_000 });
-  #firstLookEndsAt: number | undefined;
-  #firstLookDone = false;
+  readonly #operators = new Map<Sighting, KedaOperator>();
+  /** Leases that may be KEDA's and are still being looked into. Writes wait for each, until the time given. */
+  readonly #awaited = new Map<Sighting, number>();
+  readonly #queue = new FairQueue({ slots: Infinity, perNamespace: 1, guaranteed: 0 });
+  /** Only an allow is remembered, because that can only keep Plimsoll standing by for longer. */
+  readonly #allowed = new LRUCache<string, true>({ max: 2_000, ttl: 60_000 });
+  #isFirstList = true;
 
   constructor(
     private readonly cluster: Cluster,
@@ -78,45 +71,52 @@ export class KedaPresence {
     private readonly options: PresenceOptions,
   ) {
     this.#leases = cluster.inform({ kind: LEASE, fieldSelector: WITHOUT_NODE_LEASES, project: essentials });
-    this.#byNamespace = this.#leases.index(({ metadata }) => metadata.namespace);
     this.#leases.onChange((before, after) => (after ? this.#see(after) : this.#forget(before as Lease)));
-    void this.#tick();
+    this.#leases.onListed = () => (this.#isFirstList = false);
   }
 
   /** Whether renewals would be seen, and no Lease that must count is waiting for its first answer. */
   get known(): boolean {
-    return (
-      this.#leases.current() &&
-      this.#hadFirstLook() &&
-      ![...this.#unexplained].some((sighting) => this.#isRenewed(sighting))
+    const now = this.telemetry.clock.monotonic();
+    const isAwaited = [...this.#awaited].some(
+      ([sighting, until]) => now < until && this.#isRenewed(sighting),
     );
+    return this.#leases.current() && !isAwaited;
   }
 
   /** Those that are renewing a Lease. One seen for the first time counts until its duration has passed. */
   get operators(): KedaOperator[] {
-    return [...this.#ofOperators].flatMap((sighting) =>
-      this.#isRenewed(sighting) ? (sighting.answered?.operator ?? []) : [],
+    return [...this.#operators].flatMap(([sighting, operator]) =>
+      this.#isRenewed(sighting) ? operator : [],
     );
   }
 
   #see(lease: Lease): void {
-    const key = keyOf(lease);
-    if (key === this.options.ownLease) return;
-    const sighting = this.#sightings.get(key) ?? this.#firstSight(lease);
+    if (keyOf(lease) === this.options.ownLease) return;
+    const sighting = this.#sightings.get(keyOf(lease)) ?? this.#firstSight(lease);
     sighting.lease = lease;
-    this.#sightings.set(key, sighting);
-    if (!this.#isDue(sighting)) return;
-    const { namespace = "" } = lease.metadata;
-    if (this.#hasNewHolder(sighting) && isTrusted(namespace, this.options.trusted))
-      this.#unexplained.add(sighting);
-    void this.#lookInto(namespace);
+    this.#sightings.set(keyOf(lease), sighting);
+    const now = this.telemetry.clock.monotonic();
+    if (sighting.observer.lapsesAt(lease, now) <= now) return;
+
+    const { namespace } = lease.metadata;
+    const { answered } = sighting;
+    if (answered && answered.holder === lease.spec?.holderIdentity) {
+      if (!answered.isOperator || now - answered.at < LOOK_AGAIN_MS) return;
+    } else if (isTrusted(namespace, this.options.trusted)) this.#awaited.set(sighting, Infinity);
+    else if (this.#isFirstList) this.#awaited.set(sighting, now + FIRST_LOOK_MS);
+
+    if (sighting.isQueued) return;
+    sighting.isQueued = true;
+    // A Lease with KEDA's name does not wait behind its namespace's others, of which there can be thousands.
+    void this.#queue.run(`${namespace} ${isNamedForKeda(lease)}`, () => this.#lookInto(sighting));
   }
 
   /** KEDA leaves its Lease behind for good, and that should not hold up every start. */
   #firstSight(lease: Lease): Sighting {
     const observer = new LeaseObserver();
     const { renewTime = "", leaseDurationSeconds = 0 } = lease.spec ?? {};
-    const now = clusterTime(this.cluster.client, this.telemetry.clock);
+    const now = this.cluster.client.now();
     const lapsedForMs = now - Date.parse(renewTime) - leaseDurationSeconds * 1000;
     if (lapsedForMs > ABANDONED_AFTER_MS) observer.lapsesAt(lease, -Infinity);
     return { lease, observer };
@@ -126,8 +126,8 @@ export class KedaPresence {
     const sighting = this.#sightings.get(keyOf(lease));
     if (!sighting) return;
     this.#sightings.delete(keyOf(lease));
-    this.#ofOperators.delete(sighting);
-    this.#unexplained.delete(sighting);
+    this.#operators.delete(sighting);
+    this.#awaited.delete(sighting);
   }
 
   #isRenewed({ lease, observer }: Sighting): boolean {
@@ -138,91 +138,38 @@ export class KedaPresence {
     return renewed;
   }
 
-  #hasNewHolder({ lease, answered }: Sighting): boolean {
-    return !answered || answered.holder !== lease.spec?.holderIdentity;
-  }
-
-  #isDue(sighting: Sighting): boolean {
-    const { operator, at = 0 } = sighting.answered ?? {};
-    const isOld = operator !== undefined && this.telemetry.clock.monotonic() - at >= LOOK_AGAIN_MS;
-    return this.#isRenewed(sighting) && (isOld || this.#hasNewHolder(sighting));
-  }
-
-  #hadFirstLook(): boolean {
-    if (this.#firstLookDone) return true;
-    const now = this.telemetry.clock.monotonic();
-    this.#firstLookEndsAt ??= now + FIRST_LOOK_MS;
-    const isWaiting = (sighting: Sighting): boolean => !sighting.answered && this.#isRenewed(sighting);
-    this.#firstLookDone = now >= this.#firstLookEndsAt || ![...this.#sightings.values()].some(isWaiting);
-    return this.#firstLookDone;
-  }
-
-  async #tick(): Promise<void> {
-    const { stopped } = this.cluster;
-    while (!stopped.aborted) {
-      await sleep(this.telemetry.clock, TICK_MS, stopped);
-      for (const sighting of this.#sightings.values())
-        if (this.#isDue(sighting) && this.#leases.current())
-          void this.#lookInto(sighting.lease.metadata.namespace ?? "");
-    }
-  }
-
-  /** One round for one namespace, and then a pause that grows with the calls that it took. */
-  async #lookInto(namespace: string): Promise<void> {
-    if (this.#busyNamespaces.has(namespace)) return;
-    this.#busyNamespaces.add(namespace);
-    // The rest of a list is stored before the round chooses from it.
-    await Promise.resolve();
-    let pauseMs = 0;
-    const inquiry = this.#inquiry(() => (pauseMs += PAUSE_PER_REVIEW_MS));
-    const held = this.#byNamespace.get(namespace).filter((lease) => {
-      const sighting = this.#sightings.get(keyOf(lease));
-      return sighting && this.#isRenewed(sighting);
-    });
-    const chosen = isTrusted(namespace, this.options.trusted) ? held : likeliest(held);
-    for (const lease of chosen) {
-      const sighting = this.#sightings.get(keyOf(lease));
-      if (!sighting || !this.#isDue(sighting)) continue;
-      pauseMs += PAUSE_PER_LEASE_MS;
-      await this.#ask(inquiry, sighting);
-    }
-    await sleep(this.telemetry.clock, Math.max(pauseMs, PAUSE_PER_LEASE_MS), this.cluster.stopped);
-    this.#busyNamespaces.delete(namespace);
-  }
-
-  #inquiry(onReview: () => void): Inquiry {
-    const { client } = this.cluster;
-    const { clock } = this.telemetry;
-    const review = mayWriteScaledObjects(client);
-    const mayWrite: Inquiry["mayWrite"] = async (...question) => {
-      const key = question.join("/");
-      if ((this.#allowedUntil.get(key) ?? -Infinity) > clock.monotonic()) return true;
-      onReview();
-      const allowed = await review(...question);
-      if (allowed) this.#allowedUntil.set(key, clock.monotonic() + ALLOW_LASTS_MS);
-      return allowed;
-    };
-    return { ...this.options, client, mayWrite };
-  }
-
-  /** Until there is an answer, the one about the previous holder stands. */
-  async #ask(inquiry: Inquiry, sighting: Sighting): Promise<void> {
+  /** Until there is an answer, the one about the previous holder stands. After a failure, the next renewal asks again. */
+  async #lookInto(sighting: Sighting): Promise<void> {
+    const { client, stopped } = this.cluster;
     const { clock, log } = this.telemetry;
     const { lease } = sighting;
+    const isGone = (): boolean => this.#sightings.get(keyOf(lease)) !== sighting;
+    if (isGone()) return;
+    // Fake KEDA Leases must not flood the API server, so each access review delays the namespace's next Lease.
+    let pauseMs = isNamedForKeda(lease) ? PAUSE_MS : 0;
+    const mayWrite: Inquiry["mayWrite"] = async (...question) => {
+      if (this.#allowed.has(question.join())) return true;
+      pauseMs += PAUSE_MS / 2;
+      const isAllowed = await mayWriteScaledObjects(client)(...question);
+      if (isAllowed) this.#allowed.set(question.join(), true);
+      return isAllowed;
+    };
     try {
-      const found = await identifyOperator(inquiry, lease);
-      if (this.#sightings.get(keyOf(lease)) !== sighting) return;
+      const found = await identifyOperator({ ...this.options, client, mayWrite }, lease);
+      const holder = lease.spec?.holderIdentity;
+      sighting.answered = { holder, at: clock.monotonic(), isOperator: found !== undefined };
       // A pod can be a megabyte, and only the commands have a use for it.
-      const operator = found && { lease: found.lease, namespaces: found.namespaces };
-      sighting.answered = { holder: lease.spec?.holderIdentity, at: clock.monotonic(), operator };
-      if (operator && operator.namespaces.length > 0) this.#ofOperators.add(sighting);
-      else this.#ofOperators.delete(sighting);
-      if (!this.#hasNewHolder(sighting)) this.#unexplained.delete(sighting);
+      if (found?.namespaces.length && !isGone()) this.#operators.set(sighting, { ...found, pod: undefined });
+      else this.#operators.delete(sighting);
+      if (holder === sighting.lease.spec?.holderIdentity) this.#awaited.delete(sighting);
     } catch (error) {
       // A failure is no reason to start beside what may be KEDA.
-      if (isNamedForKeda(lease)) this.#firstLookEndsAt = clock.monotonic() + FIRST_LOOK_MS;
-      if (this.cluster.reachable && !this.cluster.stopped.aborted)
+      const isAwaited = clock.monotonic() < (this.#awaited.get(sighting) ?? -Infinity);
+      if (isAwaited && isNamedForKeda(lease)) this.#awaited.set(sighting, Infinity);
+      if (this.cluster.reachable && !stopped.aborted)
         log.warn({ lease: keyOf(lease), cause: messageOf(error) }, "cannot tell whether the Lease is KEDA's");
     }
+    sighting.isQueued = false;
+    if (pauseMs > 0) await sleep(clock, pauseMs, stopped);
   }
 }

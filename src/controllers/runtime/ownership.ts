@@ -1,8 +1,8 @@
 // Two operators on the same objects would double every Job. This decides which namespaces' keda.sh objects are
 // Plimsoll's, and reports those that are not.
-import { Gauge } from "prom-client";
 import { type KedaOperator, namespacesOf, watches } from "../../kube/keda-operator.js";
 import { EXTERNAL_METRIC, groupOf, type Kind } from "../../resources/kinds.js";
+import { registerScraped } from "../../telemetry/scraped.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
 import type { KedaPresence } from "./keda-presence.js";
 
@@ -12,27 +12,23 @@ const OWN_GROUP = groupOf(EXTERNAL_METRIC.apiVersion);
 const MOST_NAMED = 50;
 
 export class Ownership {
-  #stoodBy = false;
+  /** As the last report found it. */
+  standsBy: "everywhere" | "somewhere" | undefined;
 
   constructor(
     private readonly keda: Pick<KedaPresence, "known" | "operators">,
     private readonly leftToKeda: readonly string[],
     private readonly telemetry: Telemetry,
   ) {
-    const gauge = new Gauge({
+    registerScraped(telemetry.registry, {
       name: "plimsoll_keda_namespaces",
       help: "Namespaces that are left to KEDA and that it runs, that it runs unasked, and that nobody runs.",
-      labelNames: ["state"],
-      registers: [telemetry.registry],
-      collect: (): void => {
-        for (const [state, names] of Object.entries(this.#namespacesByState()))
-          gauge.labels(state).set(names.length);
-      },
+      points: () =>
+        Object.entries(this.#namespacesByState()).map(([state, { length }]) => ({
+          labels: { state },
+          value: length,
+        })),
     });
-  }
-
-  get known(): boolean {
-    return this.keda.known;
   }
 
   /** An operator that watches every namespace, and so leaves the controllers nothing to do. */
@@ -41,7 +37,7 @@ export class Ownership {
   }
 
   whyNotWrite({ apiVersion }: Kind, namespace: string | undefined): string | undefined {
-    if (!this.known || this.everywhere) return "KEDA may be running";
+    if (!this.keda.known || this.everywhere) return "KEDA may be running";
     if (groupOf(apiVersion) === OWN_GROUP) return undefined;
     // An operator also runs the cluster-wide kinds, unless it is a tenant's that has rights only at home.
     if (namespace === undefined) return this.#runsBeyondItsHome() ? "KEDA is running" : undefined;
@@ -73,9 +69,9 @@ export class Ownership {
         "nothing runs these namespaces: --leave-to-keda names them, and no KEDA operator is seen to watch them",
       );
     }
-    const standsBy = lease !== undefined || standby.length > 0;
-    if (this.#stoodBy && !standsBy) log.info({}, "the controllers no longer stand by for KEDA");
-    this.#stoodBy = standsBy;
+    const standsBy = lease !== undefined ? "everywhere" : standby.length > 0 ? "somewhere" : undefined;
+    if (this.standsBy && !standsBy) log.info({}, "the controllers no longer stand by for KEDA");
+    this.standsBy = standsBy;
   }
 
   #isWatched(namespace: string): boolean {
@@ -96,7 +92,7 @@ export class Ownership {
     return {
       left: this.leftToKeda.filter((namespace) => this.#isWatched(namespace)),
       standby: [...new Set(listed)].filter((namespace) => !this.leftToKeda.includes(namespace)),
-      unattended: this.known ? this.leftToKeda.filter((namespace) => !this.#isWatched(namespace)) : [],
+      unattended: this.keda.known ? this.leftToKeda.filter((namespace) => !this.#isWatched(namespace)) : [],
     };
   }
 }

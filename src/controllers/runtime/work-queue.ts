@@ -1,5 +1,5 @@
-// At most one run per key, and one timer for all the keys that fall due together. Runs are not limited in number,
-// since most of their time goes to waiting for a backend, and a few hung ones would hold up the rest.
+// At most one run per key. Runs are not limited in number, since most of their time goes to waiting for a backend,
+// and a few hung ones would hold up the rest.
 import { backoffMs, type Cancel, type Clock, endOfTurn } from "../../base/clock.js";
 import { FairQueue } from "../../base/fair-queue.js";
 
@@ -7,10 +7,16 @@ import { FairQueue } from "../../base/fair-queue.js";
 export type Work = (key: string) => Promise<number | undefined>;
 
 interface Item {
+  /** `Infinity` while no run has been asked for. */
   dueAt: number;
+  cancel?: Cancel;
   running?: Promise<void>;
-  again: boolean;
   failures: number;
+}
+
+interface Batch {
+  starts: Set<() => void>;
+  cancel: Cancel;
 }
 
 const FIRST_RETRY_MS = 200;
@@ -29,18 +35,21 @@ const MOST_OBJECTS_FOR_LONG_TICK = 1_000;
  * Runs that wait here are merely late.
  */
 const STARTS_PER_TURN = 32;
+/** Fewer runs start in one turn of the event loop if they are slow, as with a hundred triggers each. */
+const LONGEST_TURN_MS = 25;
 
 export class WorkQueue {
   readonly #items = new Map<string, Item>();
   /** By the time at which they are due. */
-  readonly #batches = new Map<number, { keys: Set<string>; cancel: Cancel }>();
+  readonly #batches = new Map<number, Batch>();
   readonly #starts = new FairQueue({ slots: STARTS_PER_TURN, perNamespace: STARTS_PER_TURN, guaranteed: 0 });
+  #turnBegunAt: number | undefined;
   #stopped = false;
 
   constructor(
     private readonly clock: Clock,
     private readonly work: Work,
-    private readonly onError: (key: string, error: unknown) => void,
+    private readonly onError?: (key: string, error: unknown) => void,
   ) {}
 
   /** The earliest request wins. One made during a run is served after it. */
@@ -50,43 +59,47 @@ export class WorkQueue {
 
   #addAt(key: string, dueAt: number): void {
     if (this.#stopped) return;
-    const item = this.#items.get(key) ?? { dueAt: Infinity, again: false, failures: 0 };
+    const item = this.#items.get(key) ?? { dueAt: Infinity, failures: 0 };
     this.#items.set(key, item);
-    if (item.running) {
-      item.again = true;
-    } else if (dueAt < item.dueAt) {
-      this.#leaveBatch(key, item.dueAt);
-      item.dueAt = dueAt;
-      (this.#batches.get(dueAt)?.keys ?? this.#newBatch(dueAt)).add(key);
-    }
+    if (dueAt >= item.dueAt) return;
+    item.dueAt = dueAt;
+    if (item.running) return;
+    item.cancel?.();
+    item.cancel = this.#at(dueAt, () => void (item.running = this.#run(key, item)));
   }
 
-  #leaveBatch(key: string, dueAt: number): void {
-    const batch = this.#batches.get(dueAt);
-    batch?.keys.delete(key);
-    if (batch?.keys.size !== 0) return;
-    batch.cancel();
-    this.#batches.delete(dueAt);
-  }
-
-  #newBatch(dueAt: number): Set<string> {
-    const keys = new Set<string>();
-    const cancel = this.clock.after(dueAt - this.clock.monotonic(), () => {
+  /**
+   * Runs that are due together share a timer, so their requests leave together. With a timer each, every request
+   * wakes its backend anew, and a poll takes a tenth more CPU.
+   */
+  #at(dueAt: number, start: () => void): Cancel {
+    const batch: Batch = this.#batches.get(dueAt) ?? {
+      starts: new Set<() => void>(),
+      cancel: this.clock.after(dueAt - this.clock.monotonic(), () => {
+        this.#batches.delete(dueAt);
+        for (const each of batch.starts) each();
+        batch.starts.clear();
+      }),
+    };
+    this.#batches.set(dueAt, batch);
+    batch.starts.add(start);
+    return () => {
+      if (!batch.starts.delete(start) || batch.starts.size > 0) return;
+      batch.cancel();
       this.#batches.delete(dueAt);
-      for (const key of keys) {
-        const item = this.#items.get(key) as Item;
-        item.running = this.#run(key, item);
-      }
-    });
-    this.#batches.set(dueAt, { keys, cancel });
-    return keys;
+    };
   }
 
-  /** Resolves once the runs in progress have ended. */
-  async stop(): Promise<void> {
+  /** Resolves once the runs in progress have ended. Each key that waits or runs then gets `last`. Never rejects. */
+  async stop(last?: Work): Promise<void> {
     this.#stopped = true;
-    for (const { cancel } of this.#batches.values()) cancel();
-    await Promise.all([...this.#items.values()].flatMap(({ running }) => running ?? []));
+    await Promise.allSettled(
+      [...this.#items].map(async ([key, { cancel, running }]) => {
+        cancel?.();
+        await running;
+        await last?.(key);
+      }),
+    );
   }
 
   /** Keys begin with their namespace, and namespaces take turns. */
@@ -99,14 +112,22 @@ export class WorkQueue {
     });
   }
 
+  #isTurnOver(): boolean {
+    const busyMs = this.clock.busy?.();
+    if (busyMs === undefined) return false;
+    if (this.#turnBegunAt === undefined) void endOfTurn().then(() => (this.#turnBegunAt = undefined));
+    this.#turnBegunAt ??= busyMs;
+    return busyMs - this.#turnBegunAt > LONGEST_TURN_MS;
+  }
+
   async #run(key: string, item: Item): Promise<void> {
     // Counted from when it was due, so that timers firing late do not add up to missed polls.
     const startedAt = item.dueAt;
-    item.dueAt = Infinity;
     await this.#untilStart(key);
+    while (this.#isTurnOver()) await endOfTurn();
     if (this.#stopped) return;
-    item.again = false;
-    let nextAt: number | undefined;
+    item.dueAt = Infinity;
+    let nextAt = Infinity;
     try {
       const intervalMs = await this.work(key);
       item.failures = 0;
@@ -117,13 +138,13 @@ export class WorkQueue {
         nextAt = Math.round(dueAt / tickMs) * tickMs;
       }
     } catch (error) {
-      if (!this.#stopped) this.onError(key, error);
+      if (!this.#stopped) this.onError?.(key, error);
       nextAt = this.clock.monotonic() + backoffMs(++item.failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
     }
-    if (item.again) nextAt = 0;
-    item.again = false;
+    nextAt = Math.min(nextAt, item.dueAt);
+    item.dueAt = Infinity;
     item.running = undefined;
-    if (nextAt === undefined) this.#items.delete(key);
+    if (nextAt === Infinity) this.#items.delete(key);
     else this.#addAt(key, Math.max(nextAt, this.clock.monotonic() + SHORTEST_GAP_MS));
   }
 }

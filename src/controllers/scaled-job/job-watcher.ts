@@ -1,8 +1,6 @@
 // Watches the Jobs and pods that carry the ScaledJob label, and keeps only what decisions use.
-import type { Clock } from "../../base/clock.js";
-import type { Cluster } from "../../kube/cluster.js";
 import type { Informer } from "../../kube/informer.js";
-import type { Index, Store } from "../../kube/store.js";
+import type { Index } from "../../kube/store.js";
 import {
   type JobFacts,
   jobFacts,
@@ -13,10 +11,11 @@ import {
 } from "../../plans/scaled-job/jobs.js";
 import { recordedJobNumber } from "../../plans/scaled-job/numbering.js";
 import { jobNamePrefix, sequenceOf } from "../../plans/scaled-job/template.js";
-import { JOB, POD } from "../../resources/kinds.js";
+import { JOB, POD, SCALED_JOB } from "../../resources/kinds.js";
 import { SCALED_JOB_LABEL } from "../../resources/names.js";
-import { keyOf, type Manifest } from "../../resources/object.js";
+import { keyOf } from "../../resources/object.js";
 import type { ScaledJob } from "../../resources/scaled-job.js";
+import type { Context } from "../context.js";
 
 export class JobWatcher {
   readonly jobs: Informer<JobFacts>;
@@ -25,12 +24,8 @@ export class JobWatcher {
   readonly #podsByJob: Index<PodFacts>;
   readonly #marks = new Map<string, Pick<JobSnapshot, "sequence" | "changedAt">>();
 
-  constructor(
-    cluster: Cluster,
-    namespaces: readonly string[] | undefined,
-    scaledJobs: Store<Manifest>,
-    clock: Clock,
-  ) {
+  constructor({ cluster, namespaces, source, clock, quotas, manager }: Context) {
+    const scaledJobs = source.store(SCALED_JOB);
     const labelled = { namespaces, labelSelector: SCALED_JOB_LABEL };
     this.jobs = cluster.inform<JobFacts>({ ...labelled, kind: JOB, project: jobFacts });
     this.pods = cluster.inform<PodFacts>({ ...labelled, kind: POD, project: podFacts });
@@ -49,6 +44,12 @@ export class JobWatcher {
     };
     this.jobs.onChange(mark);
     this.pods.onChange(mark);
+    // A quota shows its use, and another member may be waiting for the room of a Job that has ended.
+    this.jobs.onChange((before, after) => {
+      const [ran, runs] = [before, after].map((job) => job !== undefined && !job.finished);
+      const key = (after ?? before)?.scaledJob ?? "";
+      if (ran !== runs && quotas.hasMember(SCALED_JOB, key)) manager.enqueue(SCALED_JOB, key);
+    });
     scaledJobs.onChange((before, after) => {
       if (before && before.metadata.uid !== after?.metadata.uid) this.#marks.delete(keyOf(before));
     });

@@ -1,23 +1,24 @@
 // The writes to a ScaledJob's Jobs.
-import { messageOf } from "../../../scalers/contract/index.js";
 import { METADATA_ONLY } from "../../kube/client.js";
 import { hasStatus, isOverQuota } from "../../kube/errors.js";
-import { JOB, pathOf } from "../../resources/kinds.js";
+import { JOB, pathOf, POD } from "../../resources/kinds.js";
 import { SCALED_JOB_LABEL } from "../../resources/names.js";
 import type { KubeObject } from "../../resources/object.js";
-import type { ScaledJobSpec } from "../../resources/scaled-job.js";
-import { isTooLate, type Write } from "../runtime/gateway.js";
-import { isReportable, type ObjectWriter, unlessGone } from "../runtime/object-writer.js";
-import type { JobFacts } from "../../plans/scaled-job/jobs.js";
-import type { JobWrite, Results } from "../../plans/scaled-job/step.js";
+import { replacedByRollout, type ScaledJobSpec } from "../../resources/scaled-job.js";
+import { TooLate, type Write } from "../runtime/gateway.js";
+import { deletion, findLive, isReportable, listLive, type ObjectWriter } from "../runtime/object-writer.js";
+import { CREATE_FAILED } from "../../plans/scaled-job/status.js";
+import { type JobFacts, neverRan, podFacts } from "../../plans/scaled-job/jobs.js";
+import type { Creation, Results } from "../../plans/scaled-job/step.js";
 import type { Upkeep } from "../../plans/scaled-job/plan.js";
 import { buildJob, GENERATION_ANNOTATION, jobNamePrefix } from "../../plans/scaled-job/template.js";
 
 /** Housekeeping takes turns with polls, so that a long backlog of it holds up no new Job. */
 const CHORES_PER_RUN = 50;
+const UPDATE_FAILED = "ScaledJobUpdateFailed";
 
 function creation(writer: ObjectWriter, { jobTargetRef }: ScaledJobSpec, name: string): Write {
-  const body = buildJob(writer.object, writer.ownerReference, jobTargetRef, name);
+  const body = buildJob(writer.object, jobTargetRef, name);
   return { method: "POST", path: pathOf(JOB, writer.namespace), body, accept: METADATA_ONLY };
 }
 
@@ -27,9 +28,7 @@ export const trialCreation = (writer: ObjectWriter, spec: ScaledJobSpec): Write 
 
 /** A Job whose label was taken off keeps its name but is no longer counted, and would block that name for good. */
 async function isUnlabelled(writer: ObjectWriter, name: string): Promise<boolean> {
-  const job = await writer.read((client, options) =>
-    client.find<KubeObject>(pathOf(JOB, writer.namespace, name), { ...options, accept: METADATA_ONLY }),
-  );
+  const job = await findLive<KubeObject>(writer, JOB, name, METADATA_ONLY);
   return job !== undefined && job.metadata.labels?.[SCALED_JOB_LABEL] !== writer.name;
 }
 
@@ -37,7 +36,7 @@ async function isUnlabelled(writer: ObjectWriter, name: string): Promise<boolean
 export async function createJobs(
   writer: ObjectWriter,
   spec: ScaledJobSpec,
-  { after, count, sendBy, stopAt }: Extract<JobWrite, { action: "createJobs" }>,
+  { after, count, sendBy, stopAt }: Creation,
   onCreated: () => void,
 ): Promise<Pick<Results, "created" | "isUnfinished">> {
   let created = 0;
@@ -48,11 +47,12 @@ export async function createJobs(
         await writer.write(`create the Job ${name}`, {
           ...creation(writer, spec, name),
           sendBy: left === count ? sendBy : stopAt,
+          failureReason: CREATE_FAILED,
         });
         created++;
         onCreated();
       } catch (error) {
-        if (isTooLate(error)) return { created, isUnfinished: true };
+        if (error instanceof TooLate) return { created, isUnfinished: true };
         if (!hasStatus(error, 409) || error.reason !== "AlreadyExists") throw error;
         if (await isUnlabelled(writer, name)) continue;
       }
@@ -68,52 +68,59 @@ export async function createJobs(
 const propagationOf = ({ rollout }: ScaledJobSpec): string =>
   rollout?.propagationPolicy === "foreground" ? "Foreground" : "Background";
 
+/** The plan saw the pods before the triggers were read, and through a watch that may lag. */
+async function isStillUnstarted(writer: ObjectWriter, job: JobFacts, now: number): Promise<boolean> {
+  const query = { labelSelector: `job-name=${job.metadata.name}` };
+  return neverRan(job, await listLive(writer, POD, { query, project: podFacts }), now);
+}
+
 /** Resolves to the number of Jobs that were deleted. */
 export async function rollOut(
   writer: ObjectWriter,
   spec: ScaledJobSpec,
   jobs: readonly JobFacts[],
+  now: number,
 ): Promise<number> {
   // A typing mistake in the template must not cost the Jobs that are running. A full quota is no such mistake.
-  const trial = { ...trialCreation(writer, spec), query: { dryRun: "All" } };
+  const trial = { ...trialCreation(writer, spec), query: { dryRun: "All" }, expects: isOverQuota };
   await writer.write("try the new template", trial).catch((error: unknown) => {
     if (!hasStatus(error, 409) && !isOverQuota(error)) throw error;
-    writer.tracker.forgive(error);
   });
 
-  writer.event(
-    "Normal",
-    "ScaledJobRolloutCleanupStarted",
-    `Deleting ${jobs.length} running Jobs, as jobTargetRef has changed`,
-  );
+  const sparesStarted = replacedByRollout(spec) === "unstarted";
+  const which = sparesStarted ? "unstarted" : "running";
+  const why = "as jobTargetRef has changed";
+  writer.event("Normal", "ScaledJobRolloutCleanupStarted", `Deleting ${jobs.length} ${which} Jobs, ${why}`);
+  let deleted = 0;
   for (const job of jobs) {
-    await writer
-      .delete(
-        `delete the running Job ${job.metadata.name}, as jobTargetRef has changed`,
-        JOB,
-        job,
-        propagationOf(spec),
-      )
-      .catch(writer.reporting("ScaledJobRolloutCleanupFailed"));
+    if (sparesStarted && !(await isStillUnstarted(writer, job, now))) continue;
+    const write = {
+      ...deletion(JOB, job, propagationOf(spec)),
+      failureReason: "ScaledJobRolloutCleanupFailed",
+    };
+    await writer.write(`delete the ${which} Job ${job.metadata.name}, ${why}`, write);
+    deleted++;
   }
-  writer.event("Normal", "ScaledJobRolloutCleanupCompleted", `Deleted ${jobs.length} running Jobs`);
-  return jobs.length;
+  writer.event("Normal", "ScaledJobRolloutCleanupCompleted", `Deleted ${deleted} ${which} Jobs`);
+  return deleted;
 }
 
 function restamp(writer: ObjectWriter, { metadata }: JobFacts): Promise<unknown> {
   const annotations = { [GENERATION_ANNOTATION]: String(writer.object.metadata.generation) };
-  return writer
-    .write(`update the generation on the Job ${metadata.name}`, {
-      method: "PATCH",
-      path: pathOf(JOB, metadata.namespace, metadata.name),
-      body: { metadata: { uid: metadata.uid, annotations } },
-      accept: METADATA_ONLY,
-    })
-    .catch(unlessGone);
+  return writer.write(`update the generation on the Job ${metadata.name}`, {
+    method: "PATCH",
+    path: pathOf(JOB, metadata.namespace, metadata.name),
+    body: { metadata: { uid: metadata.uid, annotations } },
+    accept: METADATA_ONLY,
+    failureReason: UPDATE_FAILED,
+  });
 }
 
 const prune = (writer: ObjectWriter, job: JobFacts): Promise<unknown> =>
-  writer.delete(`delete the finished Job ${job.metadata.name}`, JOB, job);
+  writer.write(`delete the finished Job ${job.metadata.name}`, {
+    ...deletion(JOB, job),
+    failureReason: UPDATE_FAILED,
+  });
 
 /** Says whether more is left that could be done at once. A chore that is refused waits for the next poll. */
 export async function tidyUp(
@@ -130,8 +137,6 @@ export async function tidyUp(
       more ||= jobs.length > CHORES_PER_RUN;
     } catch (error) {
       if (!isReportable(error)) throw error;
-      writer.tracker.claim(error);
-      writer.event("Warning", "ScaledJobUpdateFailed", messageOf(error));
     }
   }
   return more;

@@ -7,43 +7,32 @@ import { isOverQuota } from "../../kube/errors.js";
 import { startOfBatch } from "../../plans/history.js";
 import { OLDEST_READING_MS } from "../../plans/scaled-job/batch.js";
 import type { JobSnapshot } from "../../plans/scaled-job/jobs.js";
-import { CREATE_FAILED } from "../../plans/scaled-job/status.js";
+import { needsOf } from "../../plans/scaled-job/quota.js";
 import {
   concludeScaledJob,
-  followFloor,
   isPolled,
-  type JobWrite,
+  type JobPlan,
   type Results,
   SOON_MS,
   type State,
   stepScaledJob,
 } from "../../plans/scaled-job/step.js";
-import type { Time } from "../../plans/step.js";
-import { type Outcome, outcomeOf } from "../../readings/outcome.js";
+import { type Outcome, outcomeOf, whileAsleep } from "../../readings/outcome.js";
 import { SCALED_JOB } from "../../resources/kinds.js";
-import { keyOf } from "../../resources/object.js";
+import { keyOf, type KubeObject } from "../../resources/object.js";
 import type { ScaledJobSpec, ScaledJobStatus } from "../../resources/scaled-job.js";
 import type { Change } from "../../resources/scaling-history.js";
 import type { Context } from "../context.js";
 import { Notifications } from "../notifications.js";
+import { Membership } from "../quota/membership.js";
 import type { Reconciler } from "../runtime/controller.js";
+import { TooLate } from "../runtime/gateway.js";
 import { isReportable, type ObjectWriter } from "../runtime/object-writer.js";
 import { untilReadOrEdge, WAIT_FOR_SCHEDULES_MS } from "../schedules.js";
-import { JobWatcher } from "./job-watcher.js";
+import type { JobWatcher } from "./job-watcher.js";
 import { createJobs, rollOut, tidyUp } from "./job-writes.js";
+import { measure, workloadOf } from "./quota.js";
 import { checkTemplate } from "./template-check.js";
-
-interface Memory {
-  state: State;
-  polledAt: number;
-  /** When a Job was last created or deleted. A reading begun before then may count its work twice. */
-  wroteAt: number;
-  notifications: Notifications;
-  /** The batch under way, which is one entry in the history however many runs it takes. */
-  batch?: Change;
-  /** What schedules imposed in the last step. */
-  limits: string;
-}
 
 type ScaledJobWriter = ObjectWriter<ScaledJobStatus>;
 
@@ -52,109 +41,108 @@ const USABLE_FOR_MS = OLDEST_READING_MS - 1_000;
 /** A batch that goes on for longer is recorded in parts. */
 const LONGEST_BATCH_MS = 60_000;
 
-export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> {
-  readonly kind = SCALED_JOB;
-  readonly watches;
-  readonly jobs;
-  readonly #watcher: JobWatcher;
-  #enqueue: (key: string) => void = () => {};
+export class ScaledJobReconciler implements Reconciler<ScaledJobStatus> {
+  /** What schedules and quotas imposed in the last step. */
+  limits = "";
+  #state: State = {};
+  #polledAt = -Infinity;
+  /** When a Job was last created or deleted. A reading begun before then may count its work twice. */
+  #wroteAt = -Infinity;
+  /** The batch under way, which is one entry in the history however many runs it takes. */
+  #batch: { of: KubeObject; change: Change } | undefined;
+  readonly #notifications = new Notifications();
+  readonly #membership: Membership;
 
-  constructor(private readonly context: Context) {
-    const { cluster, namespaces, source, clock } = context;
-    this.#watcher = new JobWatcher(cluster, namespaces, source.store(SCALED_JOB), clock);
-    this.jobs = this.#watcher.jobs;
-    this.watches = [this.jobs];
+  constructor(
+    private readonly context: Context,
+    private readonly watcher: JobWatcher,
+  ) {
+    this.#membership = new Membership(context);
   }
 
-  remember(): Memory {
-    return {
-      state: {},
-      polledAt: -Infinity,
-      wroteAt: -Infinity,
-      notifications: new Notifications(),
-      limits: "",
-    };
+  release(): void {
+    this.#membership.leave();
+    this.#notifications.close();
+    this.#recordBatch();
   }
 
-  release({ notifications }: Memory): void {
-    notifications.close();
+  #recordBatch(): void {
+    if (this.#batch) this.context.history.record(SCALED_JOB, this.#batch.of, this.#batch.change);
+    this.#batch = undefined;
   }
 
-  connect(enqueue: (key: string) => void): void {
-    this.#enqueue = enqueue;
-  }
-
-  async reconcile(writer: ScaledJobWriter, memory: Memory): Promise<number | undefined> {
+  async reconcile(writer: ScaledJobWriter): Promise<number | undefined> {
     const { object, namespace, name } = writer;
     if (object.metadata.deletionTimestamp) return void (await writer.setFinalizer(false));
     const definition = await this.context.readings.catalog.find(scaledJobKind, namespace, name);
     if (!definition) return undefined;
-    const key = keyOf(object);
     const listening = isPolled(object, definition) ? definition.triggers : [];
-    memory.notifications.follow(this.context, listening, () => this.#enqueue(key));
+    this.#notifications.follow(this.context, listening, () =>
+      this.context.manager.enqueue(SCALED_JOB, keyOf(object)),
+    );
     // Counted before the triggers are read. A Job that ends in between then counts with its work done, which
     // starts one Job too few until the next poll; the other order would start one too many.
-    const snapshot = this.#watcher.snapshot(object);
+    const snapshot = this.watcher.snapshot(object);
     const reading = isPolled(object, definition)
-      ? this.#readTriggers(definition, snapshot, memory)
+      ? this.#readTriggers(definition, snapshot)
       : Promise.resolve([]);
-    const read = await untilReadOrEdge(this.context, writer, reading, memory);
+    const read = await untilReadOrEdge(this.context, writer, reading, this);
     if (read === "unseen") return WAIT_FOR_SCHEDULES_MS;
-    const { outcomes = [], schedule } = read;
-    if (read.outcomes) memory.polledAt = this.context.clock.monotonic();
-    const podsProblem = this.#watcher.pods.problem(namespace)?.message;
-    const seen = { object, definition, snapshot, outcomes, podsProblem, schedule };
-    const time = this.#time();
+    const { outcomes: asRead = [], schedule } = read;
+    const outcomes = snapshot.jobs.every(({ finished }) => finished) ? asRead.map(whileAsleep) : asRead;
+    if (read.outcomes) this.#polledAt = this.context.clock.monotonic();
+    const podsProblem = this.watcher.pods.problem(namespace)?.message;
+    const membership = this.#membership;
+    const quota = membership.isNeeded(writer)
+      ? await membership.take(writer, workloadOf(definition, snapshot))
+      : undefined;
+    const observed = { object, definition, snapshot, outcomes, podsProblem, schedule, quota };
+    const time = { now: this.context.clusterTime(), monotonic: this.context.clock.monotonic() };
+    if (quota && read.outcomes)
+      membership.report(needsOf(isPolled(object, definition) ? definition : undefined, observed, time));
 
-    const step = (read.outcomes ? stepScaledJob : followFloor)(memory.state, seen, time);
-    memory.state = step.state;
-    const onCreated = (planned: number): void =>
-      void (memory.batch ??= startOfBatch(seen, planned, time)).to++;
+    const plan = stepScaledJob(this.#state, observed, time, !read.outcomes);
+    this.#state = plan.state;
+    const onCreated = (): void => {
+      // Not the spec, which may be large, and which an outage would keep here for as long as it lasts.
+      const of = { metadata: object.metadata };
+      this.#batch ??= { of, change: startOfBatch(observed, plan.create?.count ?? 0, time) };
+      this.#batch.change.to++;
+    };
     const results =
       definition.problem === undefined
-        ? await this.#write(writer, definition.spec, step.writes, memory, onCreated)
+        ? await this.#write(writer, definition.spec, plan, time.now, onCreated)
         : {};
-    if (
-      memory.batch &&
-      (!results.isUnfinished || time.now - Date.parse(memory.batch.time) > LONGEST_BATCH_MS)
-    ) {
-      this.context.history.record(this.kind, object, memory.batch);
-      memory.batch = undefined;
-    }
+    const batchMs = time.now - Date.parse(this.#batch?.change.time ?? "");
+    if (!results.isUnfinished || batchMs > LONGEST_BATCH_MS) this.#recordBatch();
     if (!read.outcomes) {
       // The poll itself is still due. The rest of a large floor need not wait for it either.
-      if (results.isUnfinished) memory.limits = "";
+      if (results.isUnfinished) this.limits = "";
       return 0;
     }
 
-    const afterWrites = writer.object === object ? seen : { ...seen, object: writer.object };
-    const closing = concludeScaledJob(memory.state, afterWrites, results, time);
-    memory.state = closing.state;
+    const afterWrites = writer.object === object ? observed : { ...observed, object: writer.object };
+    const closing = concludeScaledJob(this.#state, afterWrites, results, time);
+    this.#state = closing.state;
+    await writer.setStatus(closing.status);
     let { nextMs } = closing;
-    for (const write of closing.writes) {
-      if (write.action === "setStatus") await writer.setStatus(write.status);
-      else if (await tidyUp(writer, write)) nextMs = Math.min(nextMs ?? Infinity, SOON_MS);
-    }
-    return memory.notifications.settle(outcomes, nextMs);
-  }
-
-  #time(): Time {
-    return { now: this.context.clusterTime(), monotonic: this.context.clock.monotonic() };
+    if (await tidyUp(writer, closing)) nextMs = Math.min(nextMs ?? Infinity, SOON_MS);
+    if (quota) nextMs = await membership.giveBack(() => measure(writer), nextMs);
+    return this.#notifications.settle(outcomes, nextMs);
   }
 
   async #readTriggers(
     { triggers }: Definition<ScaledJobSpec>,
     { changedAt }: JobSnapshot,
-    memory: Memory,
   ): Promise<Outcome[]> {
     const { readings, clock } = this.context;
-    const begunAfter = Math.max(memory.wroteAt, changedAt);
-    const usableSince = (): number => Math.max(memory.polledAt, clock.monotonic() - USABLE_FOR_MS);
+    const begunAfter = Math.max(this.#wroteAt, changedAt);
+    const usableSince = (): number => Math.max(this.#polledAt, clock.monotonic() - USABLE_FOR_MS);
     const read = (trigger: Trigger): Promise<Outcome> =>
       outcomeOf(trigger, (binding) =>
         readings.cache.poll(binding, {
           arrivedAfter: usableSince(),
-          begunAfter: Math.max(begunAfter, memory.notifications.begunAfter(binding) ?? -Infinity),
+          begunAfter: Math.max(begunAfter, this.#notifications.begunAfter(binding) ?? -Infinity),
         }),
       );
     const first = await Promise.all(triggers.map(read));
@@ -169,38 +157,31 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus, Memory> 
   async #write(
     writer: ScaledJobWriter,
     spec: ScaledJobSpec,
-    writes: readonly JobWrite[],
-    memory: Memory,
-    onCreated: (planned: number) => void,
+    { status, isStatusRequired, replace, create, checksTemplate }: JobPlan,
+    now: number,
+    onCreated: () => void,
   ): Promise<Results> {
     const results: Results = {};
-    for (const write of writes) {
-      if (write.action === "setStatus") {
-        await writer.setStatus(write.status).catch((error: unknown) => {
-          if (write.isRequired || !isReportable(error)) throw error;
-        });
-      } else if (write.action === "checkTemplate") {
-        // Jobs and polls come first, and the refusal of a Job has said more than the check would.
-        if (!results.isUnfinished && !writer.isCrowded && results.refusal?.isOverQuota !== false)
-          results.templateCheck = await checkTemplate(writer, spec);
-      } else if (!results.refusal) {
-        try {
-          if (write.action === "rollOut") results.replaced = await rollOut(writer, spec, write.jobs);
-          else
-            Object.assign(
-              results,
-              await createJobs(writer, spec, write, () => onCreated(write.count)).catch(
-                writer.reporting(CREATE_FAILED),
-              ),
-            );
-        } catch (error) {
-          if (!isReportable(error)) throw error;
-          results.refusal = { message: messageOf(error), isOverQuota: isOverQuota(error) };
-        } finally {
-          memory.wroteAt = this.context.clock.monotonic();
-        }
-      }
+    try {
+      if (status) await writer.setStatus(status);
+    } catch (error) {
+      if (isStatusRequired || !isReportable(error)) throw error;
     }
+    try {
+      if (replace.length > 0) results.replaced = await rollOut(writer, spec, replace, now);
+      if (create) Object.assign(results, await createJobs(writer, spec, create, onCreated));
+    } catch (error) {
+      if (!isReportable(error)) throw error;
+      results.refusal = { message: messageOf(error), isOverQuota: isOverQuota(error) };
+    } finally {
+      if (replace.length > 0 || create) this.#wroteAt = this.context.clock.monotonic();
+    }
+    // Jobs and polls come first, and the refusal of a Job has said more than the check would.
+    if (checksTemplate && !results.isUnfinished && results.refusal?.isOverQuota !== false)
+      results.templateCheck = await checkTemplate(writer, spec).catch((error: unknown) => {
+        if (!(error instanceof TooLate)) throw error;
+        return undefined;
+      });
     return results;
   }
 }

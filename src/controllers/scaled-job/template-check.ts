@@ -1,5 +1,5 @@
 // Asks the API server what it makes of a Job template, so that a mistake is named before work arrives.
-import { ApiError } from "../../kube/errors.js";
+import { ApiError, hasStatus } from "../../kube/errors.js";
 import type { ScaledJobSpec, TemplateCheck } from "../../resources/scaled-job.js";
 import { isReportable, type ObjectWriter } from "../runtime/object-writer.js";
 import { trialCreation } from "./job-writes.js";
@@ -8,12 +8,13 @@ import { trialCreation } from "./job-writes.js";
 const MISTAKES = ["BadRequest", "Invalid"];
 
 export async function checkTemplate(writer: ObjectWriter, spec: ScaledJobSpec): Promise<TemplateCheck> {
+  const trial = { ...trialCreation(writer, spec), isOptional: true, expects: () => true };
   const mistakeUnder = (fieldValidation: "Strict" | "Ignore"): Promise<string | undefined> =>
-    writer.ask("check the Job template", { ...trialCreation(writer, spec), query: { fieldValidation } }).then(
+    writer.write("check the Job template", { ...trial, query: { fieldValidation, dryRun: "All" } }).then(
       () => undefined,
       (error: unknown) => {
         if (error instanceof ApiError && MISTAKES.includes(error.reason)) return error.message;
-        if (isReportable(error) || (error instanceof ApiError && error.status === 409)) return undefined;
+        if (isReportable(error) || hasStatus(error, 409)) return undefined;
         throw error;
       },
     );

@@ -10,18 +10,17 @@ import { targetKey } from "../../resources/scale-target.js";
 
 export type Count = Pick<ScaleTarget, "kind" | "replicas">;
 
-/** What one ScaledObject remembers of its workload. */
-export interface CountMemory {
-  /** The workload's `targetKey`. */
-  key?: string;
-  /** `"reading"` while a read is under way and the watch has shown no change since it began. */
-  count?: (Count & { watch: ListWatch<unknown> }) | "reading";
+interface Known {
+  count?: Count & { watch: ListWatch<unknown> };
+  /** The ScaledObjects that have read it since it last changed. Each must see a change itself, such as a new template. */
+  readers?: string[];
   /** From the watch's last event. A change of status alone leaves it as it is. */
   specVersion?: string;
 }
 
 export class ReplicaCounts {
-  readonly #byWorkload = new Map<string, Set<CountMemory>>();
+  /** By `targetKey`. An entry that is out of date is replaced, so a read under way stores its count in the old one. */
+  readonly #known = new Map<string, Known>();
   readonly #watches = new Map<string, ListWatch<unknown>>();
 
   constructor(
@@ -30,36 +29,30 @@ export class ReplicaCounts {
   ) {}
 
   /** The watch may lag, so no write may rest on the answer. */
-  recall({ key: remembered, count }: CountMemory, key: string): Count | undefined {
-    return remembered === key && typeof count === "object" && count.watch.current ? count : undefined;
+  recall(key: string, reader: string): Count | undefined {
+    const { count, readers } = this.#known.get(key) ?? {};
+    return count?.watch.current && readers?.includes(reader) ? count : undefined;
   }
 
   /** Remembers what `readLive` finds, unless the workload changes meanwhile. */
-  async read(memory: CountMemory, key: string, readLive: () => Promise<ScaleTarget>): Promise<ScaleTarget> {
-    if (memory.key !== key) {
-      this.release(memory);
-      memory.key = key;
-      this.#byWorkload.set(key, (this.#byWorkload.get(key) ?? new Set<CountMemory>()).add(memory));
-    }
-    memory.count = "reading";
+  async read(key: string, readLive: () => Promise<ScaleTarget>, reader: string): Promise<ScaleTarget> {
+    const { specVersion, readers = [] } = this.#known.get(key) ?? {};
+    const known: Known = { specVersion, readers };
+    this.#known.set(key, known);
     const target = await readLive();
     const { kind, replicas, scale } = target;
-    const watch = this.#watch(kind, scale.metadata.namespace);
-    if (memory.count === "reading") memory.count = { kind, replicas, watch };
+    known.count = { kind, replicas, watch: this.#watch(kind, scale.metadata.namespace) };
+    known.readers = [...new Set(readers).add(reader)];
     return target;
   }
 
   /** The next poll reads live. */
-  forget(memory: CountMemory): void {
-    memory.count = undefined;
+  forget(key: string, specVersion = this.#known.get(key)?.specVersion): void {
+    if (this.#known.has(key)) this.#known.set(key, { specVersion });
   }
 
-  release(memory: CountMemory): void {
-    const { key = "" } = memory;
-    const sharing = this.#byWorkload.get(key);
-    sharing?.delete(memory);
-    if (sharing?.size === 0) this.#byWorkload.delete(key);
-    memory.key = memory.count = memory.specVersion = undefined;
+  release(key: string): void {
+    this.#known.delete(key);
   }
 
   #watch(kind: Kind, workloadNamespace: string | undefined): ListWatch<unknown> {
@@ -81,18 +74,13 @@ export class ReplicaCounts {
 
   /** The watch starts afresh, and will not show what changed before now. A read under way may be of any kind. */
   #onList(watch: ListWatch<unknown>): void {
-    for (const sharing of this.#byWorkload.values())
-      for (const memory of sharing)
-        if (typeof memory.count !== "object" || memory.count.watch === watch)
-          memory.count = memory.specVersion = undefined;
+    for (const [key, { count }] of this.#known) if (!count || count.watch === watch) this.#known.set(key, {});
   }
 
   #onEvent({ apiVersion, kind }: Kind, object: KubeObject, deleted: boolean): void {
     const { namespace, name } = object.metadata;
-    const specVersion = deleted ? undefined : specVersionOf(object);
-    for (const memory of this.#byWorkload.get(targetKey(namespace, { apiVersion, kind, name })) ?? []) {
-      if (deleted || memory.specVersion !== specVersion) this.forget(memory);
-      memory.specVersion = specVersion;
-    }
+    const key = targetKey(namespace, { apiVersion, kind, name });
+    const specVersion = deleted ? "deleted" : specVersionOf(object);
+    if (this.#known.get(key)?.specVersion !== specVersion) this.forget(key, specVersion);
   }
 }

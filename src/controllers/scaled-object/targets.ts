@@ -2,107 +2,116 @@
 import { messageOf } from "../../../scalers/contract/index.js";
 import { describeProblems } from "../../../scalers/contract/problem.js";
 import { hasStatus } from "../../kube/errors.js";
-import type { Index } from "../../kube/store.js";
+import type { Index, Store } from "../../kube/store.js";
 import type { ScaleTarget } from "../../kube/workloads.js";
 import { checkFailed, condition } from "../../plans/conditions.js";
 import { mayHaveMarks } from "../../plans/scaled-object/busy-pods.js";
-import type { Seen, Target } from "../../plans/scaled-object/types.js";
+import type { Observed, Target } from "../../plans/scaled-object/types.js";
+import { busyPodsMetric } from "../../resources/annotations.js";
 import type { Hpa, ScaleTargetRef } from "../../resources/hpa.js";
-import { groupOf, HPA, LIMIT_RANGE, pathOf, SCALED_OBJECT } from "../../resources/kinds.js";
-import type { Manifest } from "../../resources/object.js";
-import { targetKeyOf } from "../../resources/scale-target.js";
-import { hpaNameOf, type ScaledObjectSpec } from "../../resources/scaled-object.js";
+import { groupOf, HPA, LIMIT_RANGE, SCALED_OBJECT } from "../../resources/kinds.js";
+import { controllerOf, type Manifest } from "../../resources/object.js";
+import { formerTargetOf, targetKey, targetKeyOf } from "../../resources/scale-target.js";
+import { hpaNameOf, type ScaledObject, type ScaledObjectSpec } from "../../resources/scaled-object.js";
 import type { Workload } from "../../resources/workload.js";
 import { admit, type LimitRange, type Others } from "../../rules/admission.js";
 import type { Context } from "../context.js";
-import { postponed } from "../runtime/gateway.js";
-import { isRefusal, isReportable } from "../runtime/object-writer.js";
-import { Hpas } from "./hpas.js";
-import { type Count, type CountMemory, ReplicaCounts } from "./replica-counts.js";
+import { Postponed } from "../runtime/gateway.js";
+import { findLive, isRefusal, isReportable, listLive } from "../runtime/object-writer.js";
+import type { KeptHpa } from "./hpas.js";
+import { ReplicaCounts } from "./replica-counts.js";
 import type { Writer } from "./writes.js";
 
-interface Found extends Pick<Seen, "target" | "refusal" | "hpa" | "ownedHpas"> {
+/** The reason of a refusal for a workload that may well be there. */
+export const UNREADABLE = "ErrorGettingCurrentReplicas";
+
+interface Found extends Pick<Observed, "target" | "refusal" | "hpa" | "ownedHpas"> {
   /** Absent if the count is a remembered one. */
   scale?: ScaleTarget;
 }
 
 export class Targets {
-  readonly hpas: Hpas;
+  /** By the UID of their owner. */
+  readonly ownedHpas: Index<Hpa>;
   readonly counts: ReplicaCounts;
+  readonly #hpasByTarget: Index<Hpa>;
   readonly #byTarget: Index<Manifest>;
 
-  constructor(private readonly context: Context) {
-    this.hpas = new Hpas(context.cluster, context.namespaces, context.memoryBudgetBytes);
+  constructor(
+    private readonly context: Context,
+    private readonly hpas: Store<KeptHpa>,
+  ) {
+    this.ownedHpas = hpas.index((hpa) => controllerOf(hpa)?.uid);
+    this.#hpasByTarget = hpas.index(({ metadata, spec }) =>
+      targetKey(metadata.namespace, spec.scaleTargetRef),
+    );
     this.counts = new ReplicaCounts(context.cluster, context.namespaces !== undefined);
     this.#byTarget = context.source.store(SCALED_OBJECT).index(targetKeyOf);
   }
 
-  async find(writer: Writer, spec: ScaledObjectSpec | undefined, memory: CountMemory): Promise<Found> {
+  async find(writer: Writer, spec: ScaledObjectSpec | undefined): Promise<Found> {
     if (!spec) return { ownedHpas: [] };
     const { object, namespace, name } = writer;
     const isDeleted = object.metadata.deletionTimestamp !== undefined;
     const written = spec.scaleTargetRef;
     // Busy pods are found by the selector in `/scale`, which is not remembered.
-    let count =
-      isDeleted || mayHaveMarks(object) ? undefined : this.counts.recall(memory, targetKeyOf(object));
+    let count = isDeleted || mayHaveMarks(object) ? undefined : this.counts.recall(targetKeyOf(object), name);
     let scale: ScaleTarget | undefined;
     try {
-      count ??= scale = await this.#readScale(writer, written, memory);
+      count ??= scale = await this.#readScale(writer, written);
     } catch (error) {
       if (!(isDeleted ? isRefusal(error) : isReportable(error))) throw error;
       const refusal = hasStatus(error, 404)
         ? checkFailed(SCALED_OBJECT.kind, messageOf(error))
-        : condition("Ready", false, "ErrorGettingCurrentReplicas", messageOf(error));
+        : condition("Ready", false, UNREADABLE, messageOf(error));
       return { refusal, ownedHpas: [] };
     }
     // The HPA controller ignores the version, so it stays as written, and an HPA that KEDA made needs no change.
-    const { apiVersion } =
-      groupOf(written.apiVersion) === groupOf(count.kind.apiVersion) ? written : count.kind;
-    const kept = this.hpas.informer.get(namespace, hpaNameOf(name, spec));
-    const hpa = kept?.isPartial
-      ? await writer.read((client, options) =>
-          client.find<Hpa>(pathOf(HPA, namespace, kept.metadata.name), options),
-        )
-      : kept;
-    const problems = isDeleted ? [] : await admit(object, spec, this.#neighbours(writer, spec, count, hpa));
+    const { apiVersion } = written;
+    const isOtherVersion =
+      apiVersion !== count.kind.apiVersion && groupOf(apiVersion) === groupOf(count.kind.apiVersion);
+    const kind = isOtherVersion ? { ...count.kind, apiVersion } : count.kind;
+    const kept = this.hpas.get(namespace, hpaNameOf(name, spec));
+    const hpa = kept?.isPartial ? await findLive<Hpa>(writer, HPA, kept.metadata.name) : kept;
+    const workload = (): Promise<Workload | undefined> => findLive(writer, count.kind, written.name);
+    const problems = isDeleted ? [] : await admit(object, spec, this.#neighbours(writer, hpa), workload);
     return {
       scale,
-      target: { kind: { ...count.kind, apiVersion }, name: written.name, replicas: count.replicas },
+      target: { kind, name: written.name, replicas: count.replicas },
       refusal: problems.length > 0 ? checkFailed(SCALED_OBJECT.kind, describeProblems(problems)) : undefined,
       hpa,
-      ownedHpas: this.hpas.ownedBy(object),
+      ownedHpas: this.ownedHpas.get(object.metadata.uid ?? ""),
     };
   }
 
+  /** The workload whose pods may still have this object's marks, unless another ScaledObject now keeps them. */
+  formerlyMarked(object: ScaledObject): ScaleTargetRef | undefined {
+    const former = mayHaveMarks(object) ? formerTargetOf(object) : undefined;
+    const successors = former && this.#byTarget.get(targetKey(object.metadata.namespace, former));
+    return successors?.some(busyPodsMetric) ? undefined : former;
+  }
+
   /** Reads live what was remembered. If that is out of date, the run starts again from what is there now. */
-  async confirm(writer: Writer, { kind, name, replicas }: Target, memory: CountMemory): Promise<ScaleTarget> {
-    const scale = await this.#readScale(writer, { ...kind, name }, memory).catch((error: unknown) => {
+  async confirm(writer: Writer, { kind, name, replicas }: Target): Promise<ScaleTarget> {
+    const scale = await this.#readScale(writer, { ...kind, name }).catch((error: unknown) => {
       if (!isReportable(error)) throw error;
     });
-    if (scale?.replicas !== replicas) throw postponed("the workload has changed");
+    if (scale?.replicas !== replicas) throw new Postponed("the workload has changed");
     return scale;
   }
 
-  #readScale(writer: Writer, target: ScaleTargetRef, memory: CountMemory): Promise<ScaleTarget> {
-    return this.counts.read(memory, targetKeyOf(writer.object), () =>
-      writer.read((_, options) => this.context.source.workloads.scaleOf(writer.namespace, target, options)),
-    );
+  #readScale(writer: Writer, target: ScaleTargetRef): Promise<ScaleTarget> {
+    const readLive = (): Promise<ScaleTarget> =>
+      writer.read((_, options) => this.context.source.workloads.scaleOf(writer.namespace, target, options));
+    return this.counts.read(targetKeyOf(writer.object), readLive, writer.name);
   }
 
-  #neighbours(writer: Writer, spec: ScaledObjectSpec, { kind }: Count, named: Hpa | undefined): Others {
-    const { object, namespace } = writer;
-    const key = targetKeyOf(object);
+  #neighbours(writer: Writer, named: Hpa | undefined): Others {
+    const key = targetKeyOf(writer.object);
     return {
-      hpas: [...this.hpas.onTarget(key), ...(named ? [named] : [])],
+      hpas: [...this.#hpasByTarget.get(key), ...(named ? [named] : [])],
       scaledObjects: this.#byTarget.get(key),
-      requests: () =>
-        writer.read(async (client, options) => {
-          const [workload, limitRanges] = await Promise.all([
-            client.find<Workload>(pathOf(kind, namespace, spec.scaleTargetRef.name), options),
-            client.list<LimitRange>(pathOf(LIMIT_RANGE, namespace), options),
-          ]);
-          return { pod: workload?.spec?.template?.spec ?? {}, limitRanges };
-        }),
+      limitRanges: () => listLive<LimitRange>(writer, LIMIT_RANGE),
     };
   }
 }

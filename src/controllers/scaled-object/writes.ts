@@ -5,8 +5,7 @@ import type { Scale, State, Write } from "../../plans/scaled-object/types.js";
 import type { Hpa } from "../../resources/hpa.js";
 import { HPA, pathOf } from "../../resources/kinds.js";
 import type { ScaledObjectStatus } from "../../resources/scaled-object.js";
-import { describeWindows } from "../../resources/schedule-effect.js";
-import type { ObjectWriter } from "../runtime/object-writer.js";
+import { deletion, type ObjectWriter } from "../runtime/object-writer.js";
 import { markPods } from "./busy-pods.js";
 
 export type Writer = ObjectWriter<ScaledObjectStatus>;
@@ -25,20 +24,20 @@ const SLEEP_WITHIN_MS = 5_000;
 async function scaleTo(
   { writer, polledAt }: Run,
   { kind, path, scale }: ScaleTarget,
-  { from, to, reason }: Scale,
+  { from, to, reason, isSleep }: Scale,
 ): Promise<void> {
-  const sendBy = reason.code === "CooldownEnded" ? polledAt + SLEEP_WITHIN_MS : undefined;
+  const sendBy = isSleep ? polledAt + SLEEP_WITHIN_MS : undefined;
   const change = `${kind.kind} ${scale.metadata.name} from ${from} to ${to}`;
   const [done, failed] =
     to > from ? ["Activated", "ActivationFailed"] : ["Deactivated", "DeactivationFailed"];
-  await writer
-    .write(`scale ${change}`, { method: "PUT", path, body: { ...scale, spec: { replicas: to } }, sendBy })
-    .catch(writer.reporting(`KEDAScaleTarget${failed}`));
-  writer.event(
-    "Normal",
-    `KEDAScaleTarget${done}`,
-    `Scaled ${change}${"windows" in reason ? ` for ${describeWindows(reason)}` : ""}`,
-  );
+  await writer.write(`scale ${change}`, {
+    method: "PUT",
+    path,
+    body: { ...scale, spec: { replicas: to } },
+    sendBy,
+    failureReason: `KEDAScaleTarget${failed}`,
+  });
+  writer.event("Normal", `KEDAScaleTarget${done}`, `Scaled ${change}: ${reason.message}`);
 }
 
 function applyHpa(writer: Writer, desired: Hpa, existing: Hpa | undefined): Promise<Hpa | undefined> {
@@ -64,7 +63,7 @@ export async function makeWrite(run: Run, write: Write): Promise<State> {
       return stored ? { settledHpa: settlementOf(write.desired, stored) } : {};
     }
     case "deleteHpa":
-      await writer.delete(`delete the HPA ${write.hpa.metadata.name}`, HPA, write.hpa);
+      await writer.write(`delete the HPA ${write.hpa.metadata.name}`, deletion(HPA, write.hpa));
       break;
     case "scale":
       if (scale) await scaleTo(run, scale, write);

@@ -53,25 +53,22 @@ async function read(
   return { value: { keys: { ...keysInJson(text), [WHOLE]: text } } };
 }
 
-export const awsSecretsManager: Provider = {
-  async supply({ awsSecretManager: spec }, context) {
-    if (!spec) return [];
-    const identity = await identityOf(spec, context);
-    return spec.secrets.map(({ parameter, name, versionId, versionStage, secretKey }) => {
-      const input = {
-        SecretId: name,
-        VersionId: versionId || undefined,
-        VersionStage: versionStage || undefined,
-      };
-      return {
-        parameter,
-        key: secretKey ?? WHOLE,
-        secret: {
-          name: `the AWS secret ${name}`,
-          id: ["aws", identity, input],
-          read: (call) => read(identity, input, call),
-        },
-      };
-    });
-  },
+export const awsSecretsManager: Provider<"awsSecretManager"> = async (spec, context) => {
+  const identity = await identityOf(spec, context);
+  return spec.secrets.map(({ parameter, name, versionId, versionStage, secretKey }) => {
+    const input = {
+      SecretId: name,
+      VersionId: versionId || undefined,
+      VersionStage: versionStage || undefined,
+    };
+    return {
+      parameter,
+      key: secretKey ?? WHOLE,
+      secret: {
+        name: `the AWS secret ${name}`,
+        id: ["aws", identity, input],
+        read: (call) => read(identity, input, call),
+      },
+    };
+  });
 };

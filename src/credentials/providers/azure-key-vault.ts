@@ -71,24 +71,21 @@ async function read(login: Login, url: URL, call: StoreCall): Promise<Grant<Secr
   return { value: { keys: { [WHOLE]: value } }, expiresInMs: leftMs > 60_000 ? leftMs : undefined };
 }
 
-export const azureKeyVault: Provider = {
-  async supply({ azureKeyVault: spec }, context) {
-    if (!spec) return [];
-    const vault = new URL(spec.vaultUri);
-    context.requireHost(vault.hostname);
-    const login = await loginOf(spec, vault, context);
-    return spec.secrets.map(({ parameter, name, version = "" }) => {
-      const path = [name, version].filter(Boolean).map(encodeURIComponent).join("/");
-      const url = new URL(`${vault.origin}/secrets/${path}?api-version=7.4`);
-      return {
-        parameter,
-        key: WHOLE,
-        secret: {
-          name: `the Key Vault secret ${name}`,
-          id: ["azure", login, url],
-          read: (call) => read(login, url, call),
-        },
-      };
-    });
-  },
+export const azureKeyVault: Provider<"azureKeyVault"> = async (spec, context) => {
+  const vault = new URL(spec.vaultUri);
+  context.requireHost(vault.hostname);
+  const login = await loginOf(spec, vault, context);
+  return spec.secrets.map(({ parameter, name, version = "" }) => {
+    const path = [name, version].filter(Boolean).map(encodeURIComponent).join("/");
+    const url = new URL(`${vault.origin}/secrets/${path}?api-version=7.4`);
+    return {
+      parameter,
+      key: WHOLE,
+      secret: {
+        name: `the Key Vault secret ${name}`,
+        id: ["azure", login, url],
+        read: (call) => read(login, url, call),
+      },
+    };
+  });
 };

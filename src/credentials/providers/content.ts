@@ -1,9 +1,10 @@
 // What the stores have in common.
 import type { z } from "zod";
 import { MetricError } from "../../../scalers/contract/index.js";
-import { statusError } from "../../../scalers/kit/http/client.js";
+import { statusError } from "../../../scalers/kit/http/answers.js";
 import { jsonOrNothing, requestOnce } from "../../../scalers/kit/oauth.js";
 import type { TokenCache } from "../../../scalers/kit/token-cache.js";
+import { isRecord } from "../../sources/manifest-values.js";
 import type { StoreCall } from "../provider.js";
 
 const REMEDIES: Record<number, string> = {
@@ -13,9 +14,6 @@ const REMEDIES: Record<number, string> = {
 
 /** The key of a secret that is one piece of text. */
 export const WHOLE = "";
-
-export const isMapping = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** A port or a switch is often stored without quotes, and a chain of certificates as a list. */
 export function keysIn(fields: Record<string, unknown>): Record<string, string> {
@@ -30,7 +28,7 @@ export function keysIn(fields: Record<string, unknown>): Record<string, string> 
 /** Undefined unless the text is a JSON object. */
 export function keysInJson(json: string): Record<string, string> | undefined {
   const fields = jsonOrNothing(json);
-  return isMapping(fields) ? keysIn(fields) : undefined;
+  return isRecord(fields) ? keysIn(fields) : undefined;
 }
 
 /** The answer to a GET with a bearer token, in the given shape. */

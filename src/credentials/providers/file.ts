@@ -30,14 +30,18 @@ export async function readInside(folder: string, path: string): Promise<string> 
   return new TextDecoder().decode(await readFile(real));
 }
 
-export const file: Provider = {
-  supply({ filePath = "" }, context) {
-    const folder = fileFolder(context, "filePath");
-    async function read(): Promise<{ value: { keys: Record<string, string> } }> {
-      const keys = keysInJson(await readInside(folder, join(folder, filePath)));
-      if (!keys) throw misconfigured('it must hold a JSON object in UTF-8, such as {"password": "…"}');
-      return { value: { keys } };
-    }
-    return [{ secret: { name: `the file ${filePath}`, id: ["file", filePath], read } }];
-  },
+export const file: Provider<"filePath"> = async (filePath, context) => {
+  const folder = fileFolder(context, "filePath");
+  async function read(): Promise<{ value: { keys: Record<string, string> } }> {
+    const keys = keysInJson(await readInside(folder, join(folder, filePath)));
+    if (!keys) throw misconfigured('it must hold a JSON object in UTF-8, such as {"password": "…"}');
+    return { value: { keys } };
+  }
+  // Its keys are the parameters, so only the server can tell which there are.
+  const kept = await context.scope.keep?.({ name: `the file ${filePath}`, id: ["file", filePath], read });
+  return Object.entries(kept?.keys ?? {}).map(([parameter, value]) => ({
+    parameter,
+    value,
+    warning: kept?.warning,
+  }));
 };

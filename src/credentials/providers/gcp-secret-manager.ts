@@ -42,21 +42,18 @@ async function read(
   return { value: { keys: { [WHOLE]: Buffer.from(payload.data, "base64").toString() } } };
 }
 
-export const gcpSecretManager: Provider = {
-  async supply({ gcpSecretManager: spec }, context) {
-    if (!spec) return [];
-    const identity = await identityOf(spec, context);
-    return spec.secrets.map(({ parameter, id, version: given }) => {
-      const version = given || "latest";
-      return {
-        parameter,
-        key: WHOLE,
-        secret: {
-          name: `the Google secret ${id}`,
-          id: ["gcp", identity, id, version],
-          read: (call) => read(identity, id, version, call),
-        },
-      };
-    });
-  },
+export const gcpSecretManager: Provider<"gcpSecretManager"> = async (spec, context) => {
+  const identity = await identityOf(spec, context);
+  return spec.secrets.map(({ parameter, id, version: given }) => {
+    const version = given || "latest";
+    return {
+      parameter,
+      key: WHOLE,
+      secret: {
+        name: `the Google secret ${id}`,
+        id: ["gcp", identity, id, version],
+        read: (call) => read(identity, id, version, call),
+      },
+    };
+  });
 };

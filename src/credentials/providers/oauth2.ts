@@ -17,10 +17,7 @@ export function oauthValues(
   return Object.fromEntries(Object.entries(values).filter((entry): entry is [string, string] => !!entry[1]));
 }
 
-export const oauth2: Provider = {
-  async supply({ oauth2: client }, context) {
-    if (!client) return [];
-    const secret = client.clientSecret && (await secretValue(context, client.clientSecret));
-    return Object.entries(oauthValues(client, secret)).map(([parameter, value]) => ({ parameter, value }));
-  },
+export const oauth2: Provider<"oauth2"> = async (client, context) => {
+  const secret = client.clientSecret && (await secretValue(context, client.clientSecret));
+  return Object.entries(oauthValues(client, secret)).map(([parameter, value]) => ({ parameter, value }));
 };

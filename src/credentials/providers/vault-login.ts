@@ -2,7 +2,9 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { MetricError, misconfigured } from "../../../scalers/contract/index.js";
-import { statusError } from "../../../scalers/kit/http/client.js";
+import { parseFlag } from "../../../scalers/contract/values.js";
+import { statusError } from "../../../scalers/kit/http/answers.js";
+import type { TlsSettings } from "../../../scalers/kit/net/tls.js";
 import { jsonOrNothing, requestOnce } from "../../../scalers/kit/oauth.js";
 import { type Grant, TokenCache } from "../../../scalers/kit/token-cache.js";
 import type { VaultSpec } from "../../resources/secret-stores.js";
@@ -23,15 +25,20 @@ export interface VaultLogin {
   namespace?: string;
   mount?: string;
   role?: string;
+  /** It may be shown the client certificate of Plimsoll's pod. */
+  isTrusted: boolean;
   proof: Proof;
 }
 
 const normalized = (address: string): string | undefined =>
   URL.parse(address.trim())?.href.replace(/\/+$/, "");
 
+const isListed = (address: string, { scope }: ProviderContext): boolean =>
+  scope.vaultAddresses?.some((listed) => normalized(listed) === address) ?? false;
+
 /** Whoever receives Plimsoll's own token can act as Plimsoll, and whoever names the role can read what it may. */
 function requireOwnToken(address: string, context: ProviderContext): void {
-  if (!context.scope.vaultAddresses?.some((listed) => normalized(listed) === address)) {
+  if (!isListed(address, context)) {
     throw needsFlag(
       `Plimsoll's own token may not be sent to ${address}`,
       `set credential.serviceAccountName, or the operator can permit it with --allow-vault-address=${address}`,
@@ -44,7 +51,8 @@ export function vaultLogin(spec: VaultSpec, context: ProviderContext): VaultLogi
   const { authentication, namespace, mount, role, credential } = spec;
   const address = normalized(spec.address) ?? "";
   context.requireHost(new URL(address).hostname);
-  const login = (proof: Proof): VaultLogin => ({ address, namespace, mount, role, proof });
+  const isTrusted = isListed(address, context);
+  const login = (proof: Proof): VaultLogin => ({ address, namespace, mount, role, isTrusted, proof });
 
   const [token, name] = [credential?.token?.trim(), credential?.serviceAccountName];
   if (authentication === "token" && token) return login({ method: "token", token });
@@ -79,19 +87,46 @@ interface VaultRequest {
   onForbidden?: () => void;
 }
 
+async function fileIn(variable: string): Promise<string | undefined> {
+  const path = process.env[variable];
+  if (!path) return undefined;
+  return readFile(path, "utf8").catch(() => {
+    throw misconfigured(`${variable} of Plimsoll's pod names no file that can be read`);
+  });
+}
+
+/** The variables that Vault's own client reads. The files are read each time, because they get renewed. */
+async function podTls(isTrusted: boolean): Promise<TlsSettings> {
+  const { VAULT_SKIP_VERIFY = "", VAULT_TLS_SERVER_NAME } = process.env;
+  return {
+    ca: await fileIn("VAULT_CACERT"),
+    ...(isTrusted && { cert: await fileIn("VAULT_CLIENT_CERT"), key: await fileIn("VAULT_CLIENT_KEY") }),
+    serverName: VAULT_TLS_SERVER_NAME,
+    unsafeSsl: parseFlag(VAULT_SKIP_VERIFY),
+  };
+}
+
 export async function askVault(
-  { address, namespace }: VaultLogin,
+  { address, isTrusted, ...login }: VaultLogin,
   { path, token, body, remedy, onForbidden }: VaultRequest,
   { lookup, signal }: Pick<StoreCall, "lookup" | "signal">,
 ): Promise<VaultAnswer> {
   const segments = path.split("/").filter(Boolean).map(encodeURIComponent);
   const url = new URL(`${address}/v1/${segments.join("/")}`);
+  const namespace = login.namespace || process.env.VAULT_NAMESPACE;
+  const tls = await podTls(isTrusted);
   const headers = {
     "x-vault-request": "true",
     ...(token && { "x-vault-token": token }),
     ...(namespace && { "x-vault-namespace": namespace }),
   };
-  const response = await requestOnce(url, { headers, body: body && JSON.stringify(body), lookup, signal });
+  const response = await requestOnce(url, {
+    headers,
+    body: body && JSON.stringify(body),
+    tls,
+    lookup,
+    signal,
+  });
   const { status } = response;
   const answer = answerShape.safeParse(jsonOrNothing(response.body)).data;
   if (answer && status === 200) return answer;

@@ -1,8 +1,9 @@
 // `hashiCorpVault`: key-value secrets of both versions, leased secrets, and certificates.
 import type { Grant } from "../../../scalers/kit/token-cache.js";
 import type { VaultSpec } from "../../resources/secret-stores.js";
+import { isRecord } from "../../sources/manifest-values.js";
 import { CHECK_AGAIN_MS, type Provider, type SecretContent, type StoreCall } from "../provider.js";
-import { isMapping, keysIn } from "./content.js";
+import { keysIn } from "./content.js";
 import { askVault, type VaultLogin, vaultLogin, vaultTokens } from "./vault-login.js";
 
 type Entry = VaultSpec["secrets"][number];
@@ -18,17 +19,12 @@ interface Request {
 // A clock that runs ahead of Vault's must not make each new secret look expired.
 const SHORTEST_LIFE_MS = 5_000;
 
+/** Vault has the same fields, spelled as in `common_name`. */
 function certificateRequest(pki: Entry["pkiData"] = {}): object {
-  const fields = {
-    common_name: pki.commonName,
-    alt_names: pki.altNames,
-    ip_sans: pki.ipSans,
-    uri_sans: pki.uriSans,
-    other_sans: pki.otherSans,
-    ttl: pki.ttl,
-    format: pki.format,
-  };
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value));
+  const fields = Object.entries(pki).filter(([, value]) => value);
+  return Object.fromEntries(
+    fields.map(([name, value]) => [name.replace(/[A-Z]/, "_$&").toLowerCase(), value]),
+  );
 }
 
 async function read(
@@ -49,7 +45,7 @@ async function read(
   const onForbidden = (): void => tokens.discard();
   const answer = await askVault(login, { path, token, body, remedy, onForbidden }, call);
   const data = answer.data ?? {};
-  const keys = keysIn(!isFlat && isMapping(data.data) ? data.data : data);
+  const keys = keysIn(!isFlat && isRecord(data.data) ? data.data : data);
   if (!body && !answer.lease_id)
     return { value: { keys }, renewInMs: Math.min(CHECK_AGAIN_MS, tokenDueInMs) };
 
@@ -64,26 +60,23 @@ async function read(
   };
 }
 
-export const vault: Provider = {
-  supply({ hashiCorpVault: spec }, context) {
-    if (!spec) return [];
-    const login = vaultLogin(spec, context);
-    return spec.secrets.map(({ parameter, key, path, type, pkiData }) => {
-      // Entries that differ only in their key share a read, or a certificate would not fit its private key.
-      const request: Request = {
-        path: path.split("/").filter(Boolean).join("/"),
-        isFlat: type === "secret",
-        body: type === "pki" ? certificateRequest(pkiData) : undefined,
-      };
-      return {
-        parameter,
-        key,
-        secret: {
-          name: `the Vault secret ${request.path}`,
-          id: ["vault", login, request],
-          read: (call) => read(login, request, call),
-        },
-      };
-    });
-  },
+export const vault: Provider<"hashiCorpVault"> = (spec, context) => {
+  const login = vaultLogin(spec, context);
+  return spec.secrets.map(({ parameter, key, path, type, pkiData }) => {
+    // Entries that differ only in their key share a read, or a certificate would not fit its private key.
+    const request: Request = {
+      path: path.split("/").filter(Boolean).join("/"),
+      isFlat: type === "secret",
+      body: type === "pki" ? certificateRequest(pkiData) : undefined,
+    };
+    return {
+      parameter,
+      key,
+      secret: {
+        name: `the Vault secret ${request.path}`,
+        id: ["vault", login, request],
+        read: (call) => read(login, request, call),
+      },
+    };
+  });
 };

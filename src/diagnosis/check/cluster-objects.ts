@@ -1,5 +1,6 @@
 // `check --cluster`: the objects themselves.
 import pLimit from "p-limit";
+import { formatPath, type Problem } from "../../../scalers/contract/problem.js";
 import { customResources } from "../../resources/custom-resources.js";
 import type { Hpa } from "../../resources/hpa.js";
 import {
@@ -8,85 +9,73 @@ import {
   type Kind,
   LIMIT_RANGE,
   NAMESPACE,
-  resourceName,
   SCALED_OBJECT,
 } from "../../resources/kinds.js";
 import type { Manifest } from "../../resources/object.js";
 import { scaledObjects } from "../../resources/scaled-object.js";
 import { clusterScalingSchedules } from "../../resources/scaling-schedule.js";
-import type { Workload } from "../../resources/workload.js";
 import type { LimitRange, Others } from "../../rules/admission.js";
 import { NO_EVENTING, review } from "../../rules/review.js";
 import type { Policy } from "../../rules/scope.js";
-import { referenceTo } from "../../sources/source.js";
-import { FORBIDDEN, type UserCluster } from "../user-cluster.js";
-import { type ObjectReport, objectReport } from "./report.js";
+import type { Scope } from "../scope.js";
+import { type Entry, type ObjectReport, objectReport } from "./report.js";
 import { scheduleNotes } from "./schedules.js";
+import { namespacesToAllow } from "./sharing.js";
 
-/** `forbidden` names the resources that the user may not list. */
 export async function reportOnObjects(
-  cluster: UserCluster,
+  scope: Scope,
   policy: Policy,
-  namespace: string | undefined,
   at?: number,
-): Promise<{ reports: ObjectReport[]; forbidden: string[] }> {
-  const forbidden = new Set<string>();
-  const lists = new Map<Kind, Promise<Manifest[] | undefined>>();
-  /** Each kind is listed once, when it is first needed. */
-  function list<T extends Manifest>(kind: Kind): Promise<T[] | undefined> {
-    const objects =
-      lists.get(kind) ??
-      cluster.list<Manifest>(kind, kind.namespaced ? namespace : undefined).then((seen) => {
-        if (seen !== FORBIDDEN) return seen;
-        forbidden.add(resourceName(kind));
-        return undefined;
-      });
-    lists.set(kind, objects);
-    return objects as Promise<T[] | undefined>;
+): Promise<{ reports: ObjectReport[]; findings: Entry[] }> {
+  const { cluster } = scope;
+
+  async function othersOf({ metadata }: Manifest): Promise<Others> {
+    const near = async <T extends Manifest>(kind: Kind): Promise<T[] | undefined> =>
+      (await scope.list<T>(kind))?.filter((other) => other.metadata.namespace === metadata.namespace);
+    return {
+      hpas: (await near<Hpa>(HPA)) ?? [],
+      scaledObjects: (await near(SCALED_OBJECT)) ?? [],
+      limitRanges: () => near<LimitRange>(LIMIT_RANGE),
+    };
   }
 
-  async function othersOf({ metadata, spec }: Manifest, siblings: Manifest[]): Promise<Others> {
-    const isNear = (other: Manifest): boolean => other.metadata.namespace === metadata.namespace;
-    return {
-      hpas: (await list<Hpa>(HPA))?.filter(isNear) ?? [],
-      scaledObjects: siblings.filter(isNear),
-      async requests() {
-        const target = scaledObjects.spec.safeParse(spec).data?.scaleTargetRef;
-        // The review itself reports a workload that cannot be fetched.
-        const workload =
-          target &&
-          (await cluster
-            .fetch<Workload>(referenceTo(target, metadata.namespace, target.name))
-            .catch(() => undefined));
-        const limitRanges = (await list<LimitRange>(LIMIT_RANGE))?.filter(isNear);
-        return workload && limitRanges && { pod: workload.spec?.template?.spec ?? {}, limitRanges };
-      },
-    };
+  /** kustomize's namePrefix renames a workload, and not the ScaledObject's reference to it. */
+  async function withRenamedTarget({ metadata, spec }: Manifest, found: Problem): Promise<Problem> {
+    const target = scaledObjects.spec.safeParse(spec).data?.scaleTargetRef;
+    if (!target || found.code !== "reference" || formatPath(found.path) !== "spec.scaleTargetRef")
+      return found;
+    const kind = await cluster.workloads.discovery.kindOf(target).catch(() => undefined);
+    const workloads = kind && (await cluster.list<Manifest>(kind, metadata.namespace));
+    const names = workloads?.map((workload) => workload.metadata.name) ?? [];
+    const meant =
+      !names.includes(target.name) && names.find((name) => `-${name}-`.includes(`-${target.name}-`));
+    return meant ? { ...found, message: `${found.message}; did you mean "${meant}"?` } : found;
   }
 
   // The items of a list need not name their kind.
-  const whole = async (
-    { apiVersion, kind }: Kind,
-    objects: Promise<Manifest[] | undefined>,
-  ): Promise<Manifest[]> => ((await objects) ?? []).map((object) => ({ ...object, apiVersion, kind }));
-  const kinds: Kind[] = [
-    ...customResources,
-    ...((await list(clusterScalingSchedules))?.length ? [NAMESPACE] : []),
-  ];
-  const notesOn = scheduleNotes((await Promise.all(kinds.map((kind) => whole(kind, list(kind))))).flat(), at);
+  const whole = async (of: Kind): Promise<(Manifest & { kind: string })[]> =>
+    ((await scope.list<Manifest>(of)) ?? []).map((object) => ({
+      ...object,
+      apiVersion: of.apiVersion,
+      kind: of.kind,
+    }));
+  const objects = (await Promise.all([...customResources, ...EVENT_SOURCES].map(whole))).flat();
+  const namespaces = objects.some(({ kind }) => kind === clusterScalingSchedules.kind)
+    ? await whole(NAMESPACE)
+    : [];
+  const notesOn = scheduleNotes([...objects, ...namespaces], at);
 
-  const limit = pLimit(8);
-  const reports: ObjectReport[] = [];
-  for (const listed of [...customResources, ...EVENT_SOURCES]) {
-    const { kind } = listed;
-    const objects = (await list(listed)) ?? [];
-    const reportOn = async (object: Manifest): Promise<ObjectReport> => {
-      const others = kind === SCALED_OBJECT.kind ? await othersOf(object, objects) : undefined;
-      const neighbours = { fetch: cluster.fetch, policy, others, reportsAuthentications: true };
-      const problems = EVENT_SOURCES.includes(listed) ? [NO_EVENTING] : await review(object, neighbours);
-      return objectReport({ kind, ...object.metadata }, [...problems, ...(await notesOn(object))]);
-    };
-    reports.push(...(await limit.map(objects, reportOn)));
-  }
-  return { reports, forbidden: [...forbidden] };
+  const reports = await pLimit(8).map(objects, async (object) => {
+    const { kind } = object;
+    const others = kind === SCALED_OBJECT.kind ? await othersOf(object) : undefined;
+    const neighbours = { fetch: cluster.fetch, policy, others, reportsAuthentications: true };
+    const problems = EVENT_SOURCES.some((each) => each.kind === kind)
+      ? [NO_EVENTING]
+      : await review(object, neighbours);
+    return objectReport({ kind, ...object.metadata }, [
+      ...(await Promise.all(problems.map((found) => withRenamedTarget(object, found)))),
+      ...(await notesOn(object)),
+    ]);
+  });
+  return { reports, findings: namespacesToAllow(objects) };
 }

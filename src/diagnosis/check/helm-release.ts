@@ -5,7 +5,7 @@ import { referenceTo } from "../../sources/source.js";
 import { type DataObject, valueIn } from "../../credentials/stored-values.js";
 import { SECRET } from "../../resources/kinds.js";
 import type { KubeObject } from "../../resources/object.js";
-import { FORBIDDEN, type UserCluster } from "../user-cluster.js";
+import type { UserCluster } from "../user-cluster.js";
 
 export const KEEP = "helm.sh/resource-policy";
 
@@ -33,9 +33,8 @@ export async function recordedObjects(
   const records = await cluster.list<DataObject>(SECRET, namespace, {
     labelSelector: `owner=helm,name=${name}`,
   });
-  if (records === FORBIDDEN) return undefined;
   const revision = ({ metadata }: KubeObject): number => Number(metadata.labels?.version);
-  const [latest] = records.sort((a, b) => revision(b) - revision(a));
+  const [latest] = records?.toSorted((a, b) => revision(b) - revision(a)) ?? [];
   const packed = latest && valueIn(referenceTo(SECRET, namespace, latest.metadata.name), latest, "release");
   if (packed === undefined) return undefined;
   const { manifest = "" } = JSON.parse(gunzipSync(Buffer.from(packed, "base64")).toString()) as {

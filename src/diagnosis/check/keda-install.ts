@@ -1,41 +1,30 @@
 // What KEDA's installation owns, and what its removal would take along or leave behind.
+import type { V1ValidatingWebhook } from "@kubernetes/client-node";
 import { counted } from "../../base/counted.js";
 import { jobFacts } from "../../plans/scaled-job/jobs.js";
 import { customResources } from "../../resources/custom-resources.js";
 import {
-  API_SERVICE_NAME,
   CRD,
   groupOf,
   HPA,
   JOB,
   type Kind,
+  SERVICE,
+  WEBHOOK_CONFIGURATION,
   resourceName,
   SCALED_JOB,
   SCALED_OBJECT,
 } from "../../resources/kinds.js";
 import { SCALED_JOB_LABEL } from "../../resources/names.js";
 import { controllerOf, type KubeObject } from "../../resources/object.js";
-import { FORBIDDEN, type Provider, type Seen, type UserCluster } from "../user-cluster.js";
+import { EXTERNAL_API } from "../../resources/metrics-apis.js";
+import type { Provider, UserCluster } from "../user-cluster.js";
 import { isKept, KEEP, recordedObjects, type Release, releaseOf } from "./helm-release.js";
 import type { Entry } from "./report.js";
 
 const KEDA_GROUP = groupOf(SCALED_OBJECT.apiVersion);
-const clusterKind = (apiVersion: string, kind: string): Kind => ({
-  apiVersion,
-  kind,
-  plural: `${kind.toLowerCase()}s`,
-  namespaced: false,
-});
-const WEBHOOKS = clusterKind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
-const SERVICE = { ...clusterKind("v1", "Service"), namespaced: true };
 
-interface Webhooks extends KubeObject {
-  webhooks?: {
-    failurePolicy?: string;
-    rules?: { apiGroups?: string[] }[];
-    clientConfig: { service?: { namespace: string; name: string } };
-  }[];
-}
+type Webhooks = KubeObject & { webhooks?: V1ValidatingWebhook[] };
 
 export type Result = Omit<Entry, "code">;
 
@@ -45,21 +34,14 @@ export const unchecked = (what: string): Result => ({
 });
 
 async function dependents(cluster: UserCluster): Promise<string> {
-  const ownedBy = (
-    { kind }: Kind,
-    objects: Seen<KubeObject[]>,
-    noun: string,
-    counts: (object: KubeObject) => boolean = () => true,
-  ): string =>
-    objects === FORBIDDEN
-      ? `their ${noun}s`
-      : counted(
-          objects.filter((object) => controllerOf(object)?.kind === kind && counts(object)).length,
-          noun,
-        );
+  const ownedBy = ({ kind }: Kind, objects: KubeObject[] | undefined, noun: string): string =>
+    objects
+      ? counted(objects.filter((each) => controllerOf(each)?.kind === kind).length, noun)
+      : `their ${noun}s`;
   const hpas = await cluster.list<KubeObject>(HPA);
   const jobs = await cluster.list<KubeObject>(JOB, undefined, { labelSelector: SCALED_JOB_LABEL });
-  return `${ownedBy(SCALED_OBJECT, hpas, "HPA")} and ${ownedBy(SCALED_JOB, jobs, "running Job", (job) => !jobFacts(job).finished)}`;
+  const running = jobs?.filter((job) => !jobFacts(job).finished);
+  return `${ownedBy(SCALED_OBJECT, hpas, "HPA")} and ${ownedBy(SCALED_JOB, running, "running Job")}`;
 }
 
 async function releaseRisk(cluster: UserCluster, release: Release, crds: KubeObject[]): Promise<Result> {
@@ -91,10 +73,10 @@ async function releaseRisk(cluster: UserCluster, release: Release, crds: KubeObj
 export async function crdOwnership(cluster: UserCluster): Promise<Result[]> {
   const kinds = customResources.filter(({ apiVersion }) => groupOf(apiVersion) === KEDA_GROUP);
   const found = await Promise.all(
-    kinds.map((kind) => cluster.find<KubeObject>(CRD, undefined, resourceName(kind))),
+    kinds.map((kind) => cluster.get<KubeObject>(CRD, undefined, resourceName(kind))),
   );
-  if (found.includes(FORBIDDEN)) return [unchecked("CustomResourceDefinitions")];
-  const crds = found.filter((crd) => crd !== undefined && crd !== FORBIDDEN);
+  if (found.includes(undefined)) return [unchecked("CustomResourceDefinitions")];
+  const crds = found.flatMap((crd) => crd ?? []);
   if (crds.length === 0) return [{ severity: "ok", message: `the cluster has no ${KEDA_GROUP} CRDs` }];
   const releases = new Map(
     crds.flatMap((crd) => releaseOf(crd) ?? []).map((release) => [JSON.stringify(release), release]),
@@ -110,9 +92,9 @@ export async function crdOwnership(cluster: UserCluster): Promise<Result[]> {
 }
 
 export function apiServiceOwner({ apiService, service, registered, isPlimsoll, failure }: Provider): Result {
-  const subject = `the APIService ${API_SERVICE_NAME}`;
+  const subject = `the APIService ${EXTERNAL_API.apiService}`;
   if (!registered) return { severity: "ok", message: `${subject} is free` };
-  const release = apiService && apiService !== FORBIDDEN ? releaseOf(apiService) : undefined;
+  const release = apiService && releaseOf(apiService);
   const details = [
     service && `, through the Service ${service.namespace}/${service.name}`,
     release && `, in the Helm release ${release.namespace}/${release.name}`,
@@ -130,15 +112,9 @@ export function apiServiceOwner({ apiService, service, registered, isPlimsoll, f
   };
 }
 
-/** An operator that is scaled to zero, or between leaders, holds no Lease and is still installed. */
-async function isAnswered(cluster: UserCluster, hooks: NonNullable<Webhooks["webhooks"]>): Promise<boolean> {
-  const service = hooks[0]?.clientConfig.service;
-  return !service || (await cluster.find(SERVICE, service.namespace, service.name)) !== undefined;
-}
-
 export async function webhooks(cluster: UserCluster): Promise<Result[]> {
-  const configurations = await cluster.list<Webhooks>(WEBHOOKS);
-  if (configurations === FORBIDDEN) return [unchecked("ValidatingWebhookConfigurations")];
+  const configurations = await cluster.list<Webhooks>(WEBHOOK_CONFIGURATION);
+  if (!configurations) return [unchecked("ValidatingWebhookConfigurations")];
   const results: Result[] = [];
   for (const { metadata, webhooks: all = [] } of configurations) {
     const { name } = metadata;
@@ -149,7 +125,9 @@ export async function webhooks(cluster: UserCluster): Promise<Result[]> {
         `${name} ${clientConfig.service?.name}`.includes("keda"),
     );
     if (kedas.length === 0) continue;
-    if (await isAnswered(cluster, kedas)) {
+    // An operator that is scaled to zero, or between leaders, holds no Lease and is still installed.
+    const service = kedas[0]?.clientConfig.service;
+    if (!service || (await cluster.get(SERVICE, service.namespace, service.name))?.length !== 0) {
       results.push({
         severity: "note",
         message: `KEDA's admission webhook ${name} is installed, and goes when KEDA is uninstalled`,

@@ -1,149 +1,103 @@
-// What kustomization files say about the manifests near them: enough for `check -f` to take no patch for a whole
-// object, and no base for a finished one. Nothing is applied; `check -k` has kustomize do that.
+// What `check -f` takes from kustomization files, so that it reports no false error: which files are patches, what
+// they mention, and where objects go. It applies nothing; `check -k` has kustomize do that.
 import { dirname, join } from "node:path";
-import { CONFIG_MAP, SECRET } from "../../resources/kinds.js";
+import { type Problem, problem } from "../../../scalers/contract/problem.js";
+import { customResources } from "../../resources/custom-resources.js";
+import { listAt, valueAt } from "../../rules/fields.js";
 import {
   type FileObject,
   isKustomization,
   type Manifests,
   parseManifests,
 } from "../../sources/manifest-text.js";
-import { isRecord } from "../../sources/manifest-values.js";
-import { valueAt } from "../../rules/fields.js";
+import { inDoubt } from "./doubt.js";
+import type { Entry } from "./report.js";
 
-/** A change that a kustomization aims at objects: a patch, a replacement or a generator. */
-export interface Edit {
-  /** The kustomization's folder, and the place of the entry in it. */
-  folder: string;
-  file: string;
-  line: number;
-  target: Record<string, unknown>;
-  patchFile?: string;
-  /** The fields directly under `spec` that it writes. Absent if it may write any. */
-  fields?: string[];
-}
+const remedy = "check the overlay with -k";
+export const UNAPPLIED_PATCH = problem("unchecked", [], "it is a patch, which -f does not apply", { remedy });
 
-type Patch = Pick<Manifests, "objects" | "operations">;
-
-const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const textOf = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
-
-/** For paths such as `/spec/triggers/0` and `spec.triggers.0`. */
-function fieldsAt(paths: unknown[]): string[] | undefined {
-  const steps = paths.map((path) => (textOf(path) ?? "").split(/[/.]/).filter(Boolean));
-  const fields = steps.filter(([root = "spec"]) => root === "spec").map(([, field]) => field);
-  return fields.every((field) => field !== undefined) ? fields : undefined;
-}
-
-function fieldsWrittenBy({ objects, operations }: Patch): string[] | undefined {
-  if (objects.length + operations.length === 0) return undefined;
-  return fieldsAt([
-    ...objects.flatMap(({ written }) => Object.keys(written.spec ?? {}).map((field) => `spec/${field}`)),
-    ...operations.flatMap(({ written: { path, from = path } }) => [path, from]),
-  ]);
-}
+/** A name that is a pattern is taken to match every object of the kind, as is a selector. */
+const keyOf = (kind: unknown, name?: unknown): string =>
+  JSON.stringify([kind, typeof name === "string" && /^[\w-]+$/.test(name) ? name : undefined]);
 
 export class Kustomizations {
-  readonly edits: Edit[] = [];
-  readonly #folders = new Map<string, { namespace?: string; includes: string[] }>();
-  readonly #layers = new Map<string, Set<string>>();
-  readonly #patchFiles = new Set<string>();
+  /** About patches to our kinds that are not objects in files of their own, and so get no report. */
+  readonly warnings: Entry[] = [];
+  readonly patchFiles = new Set<string>();
+  /** For each target, every word in its patches. The names of the fields that they write are among those. */
+  readonly #words = new Map<string, Set<string>>();
+  readonly #namespaces = new Map<string, unknown>();
   readonly #listed = new Set<string>();
+  readonly #contents = new Map<string, Manifests["operations"]>();
 
   constructor({ objects, operations }: Manifests) {
-    const files = new Map<string, Patch>();
-    const contentOf = (file: string): Patch => {
-      const content = files.get(file) ?? { objects: [], operations: [] };
-      files.set(file, content);
-      return content;
-    };
-    for (const found of objects) contentOf(found.file).objects.push(found);
-    for (const found of operations) contentOf(found.file).operations.push(found);
-    for (const found of objects) if (isKustomization(found.object)) this.#read(found, contentOf);
-  }
-
-  #read(found: FileObject, contentOf: (file: string) => Patch): void {
-    const { file, object } = found;
-    const folder = dirname(file);
-    const entriesOf = (...fields: string[]): [unknown, Omit<Edit, "target">][] =>
-      fields.flatMap((field) =>
-        listOf(valueAt(object, [field])).map((entry, index): [unknown, Omit<Edit, "target">] => [
-          entry,
-          { folder, file, line: found.lineOf([field, index]) },
-        ]),
-      );
-    for (const [entry, place] of entriesOf("patchesStrategicMerge", "patches", "patchesJson6902")) {
-      const isInline = /[\n{]/.test(textOf(entry) ?? "");
-      const { path, patch, target }: Record<string, unknown> = isRecord(entry)
-        ? entry
-        : { [isInline ? "patch" : "path"]: entry };
-      const patchFile = typeof path === "string" ? join(folder, path) : undefined;
-      if (patchFile) this.#patchFiles.add(patchFile);
-      const content = patchFile ? contentOf(patchFile) : parseManifests(textOf(patch) ?? "", "");
-      const named = content.objects.map(({ object: { kind, metadata } }) => ({ kind, name: metadata.name }));
-      const fields = fieldsWrittenBy(content);
-      for (const each of isRecord(target) ? [target] : named)
-        this.edits.push({ ...place, target: each, patchFile, fields });
+    for (const found of [...objects, ...operations]) {
+      const content = this.#contents.get(found.file) ?? [];
+      content.push(found);
+      this.#contents.set(found.file, content);
     }
-    for (const [entry, place] of entriesOf("replacements"))
-      for (const { select, fieldPaths } of listOf(valueAt(entry, ["targets"])).filter(isRecord))
-        if (isRecord(select))
-          this.edits.push({ ...place, target: select, fields: fieldsAt(listOf(fieldPaths)) });
-    for (const [field, { kind }] of Object.entries({
-      secretGenerator: SECRET,
-      configMapGenerator: CONFIG_MAP,
-    }))
-      for (const [entry, place] of entriesOf(field))
-        this.edits.push({ ...place, target: { kind, name: valueAt(entry, ["name"]) } });
-
-    const includes = entriesOf("bases", "resources", "components").map(([entry]) =>
-      join(folder, textOf(entry) ?? "", "."),
-    );
-    for (const path of includes) this.#listed.add(path);
-    this.#folders.set(folder, { namespace: textOf(valueAt(object, ["namespace"])), includes });
+    for (const found of objects) if (isKustomization(found.object)) this.#read(found);
   }
 
-  isPatchFile(file: string): boolean {
-    return this.#patchFiles.has(file);
+  #read({ object, file, lineOf }: FileObject): void {
+    const entriesOf = (...fields: string[]): unknown[] => fields.flatMap((field) => listAt(object, field));
+    const pathOf = (entry: unknown): string =>
+      join(dirname(file), String(valueAt(entry, ["path"]) ?? entry), ".");
+    let isUnreported = false;
+    const aim = (target: unknown, change: unknown, hasReport = false): void => {
+      const kind = valueAt(target, ["kind"]);
+      const key = keyOf(kind, valueAt(target, ["name"]) ?? valueAt(target, ["metadata", "name"]));
+      const words = this.#words.get(key) ?? new Set();
+      for (const word of JSON.stringify(change).split(/\\n|\W/)) words.add(word);
+      this.#words.set(key, words);
+      isUnreported ||= !hasReport && customResources.some((resource) => resource.kind === kind);
+    };
+
+    this.#namespaces.set(dirname(file), valueAt(object, ["namespace"]));
+    for (const entry of entriesOf("bases", "resources", "components")) this.#listed.add(pathOf(entry));
+    for (const entry of entriesOf("patches", "patchesStrategicMerge", "patchesJson6902")) {
+      this.patchFiles.add(pathOf(entry));
+      const inFile = this.#contents.get(pathOf(entry)) ?? [];
+      const inline = parseManifests(String(valueAt(entry, ["patch"]) ?? entry), "").objects;
+      const patches = [...inFile, ...inline].map(({ written }) => written);
+      const hasReport = inFile.some((found) => "object" in found);
+      for (const patch of patches.length > 0 ? patches : [entry])
+        aim(valueAt(entry, ["target"]) ?? patch, patch, hasReport);
+    }
+    for (const target of entriesOf("replacements").flatMap((entry) => listAt(entry, "targets")))
+      aim(valueAt(target, ["select"]), target);
+    for (const entry of entriesOf("secretGenerator", "configMapGenerator"))
+      aim({ name: valueAt(entry, ["name"]) }, "");
+    const message = "-f does not apply this kustomization's patches";
+    if (isUnreported)
+      this.warnings.push({ severity: "warning", code: "unchecked", file, line: lineOf(), message, remedy });
+  }
+
+  /** Whether a patch for the object mentions the field. With no field, whether it has any patch. */
+  mayChange({ kind, metadata: { name } }: FileObject["object"], field?: string | number): boolean {
+    return [keyOf(kind, name), keyOf(kind), keyOf(undefined, name), keyOf(undefined)].some((key) =>
+      field === undefined ? this.#words.has(key) : this.#words.get(key)?.has(String(field)),
+    );
+  }
+
+  /** An error in a field of `spec` is only a warning if a patch may write that field. */
+  judge(object: FileObject["object"], found: Problem): Problem {
+    const { code, path, related = [] } = found;
+    const isPatched = [path, ...related].some(
+      ([root, field]) => root === "spec" && this.mayChange(object, field),
+    );
+    return isPatched && code !== "unsupported" ? inDoubt(found, "unless a patch sets it") : found;
   }
 
   /** Whether the file lies beside a kustomization, and none applies it. */
   leavesOut(file: string): boolean {
-    return this.#folders.has(dirname(file)) && !this.#listed.has(file);
-  }
-
-  /** The files and folders that a kustomization builds on, at any depth. */
-  #layersUnder(folder: string): ReadonlySet<string> {
-    const known = this.#layers.get(folder);
-    if (known) return known;
-    // Stored before it is filled, so that a cycle ends.
-    const layers = new Set<string>();
-    this.#layers.set(folder, layers);
-    for (const path of this.#folders.get(folder)?.includes ?? [])
-      for (const layer of [...this.#layersUnder(path), path]) layers.add(layer);
-    return layers;
-  }
-
-  /** Those of the objects that the edit may change. A name pattern or a selector is taken to match. */
-  reachedBy<T extends FileObject>({ folder, target }: Edit, objects: readonly T[]): T[] {
-    const [kind, name] = [target.kind, target.name].map(plainName);
-    const fitting = objects.filter(
-      ({ object }) => (!kind || kind === object.kind) && (!name || name === object.metadata.name),
-    );
-    const layers = this.#layersUnder(folder);
-    const included = fitting.filter(
-      ({ file }) => layers.has(file) || (layers.has(dirname(file)) && !this.#folders.has(dirname(file))),
-    );
-    // A component edits whatever includes it, and a remote base may be a copy of one in the files.
-    return included.length > 0 ? included : fitting;
+    return this.#namespaces.has(dirname(file)) && !this.#listed.has(file);
   }
 
   /** The namespace that the nearest kustomization above the file sets. */
   namespaceOf(file: string): string | undefined {
-    const folder = dirname(file);
-    return this.#folders.get(folder)?.namespace ?? (folder === file ? undefined : this.namespaceOf(folder));
+    const namespace = this.#namespaces.get(dirname(file));
+    if (typeof namespace === "string") return namespace;
+    return dirname(file) === file ? undefined : this.namespaceOf(dirname(file));
   }
 }
-
-/** `undefined` for a pattern. */
-export const plainName = (name: unknown): string | undefined => /^[\w-]+$/.exec(textOf(name) ?? "")?.[0];

@@ -1,17 +1,19 @@
 // Which objects in the files keep an object company, and what only files can get wrong about that.
 import { dirname } from "node:path";
 import { type Problem, problem } from "../../../scalers/contract/problem.js";
+import type { AdapterConfig } from "../../adapter/config.js";
+import { candidatesFor } from "../../adapter/rule-metrics.js";
+import { describeNameClash, servedName } from "../../resources/external-metric.js";
 import type { Hpa } from "../../resources/hpa.js";
 import { EXTERNAL_METRIC, HPA, LIMIT_RANGE, SCALED_OBJECT } from "../../resources/kinds.js";
 import { SCALED_OBJECT_LABEL } from "../../resources/names.js";
 import { hpaNameOf, scaledObjects } from "../../resources/scaled-object.js";
-import type { Workload } from "../../resources/workload.js";
 import type { LimitRange, Others } from "../../rules/admission.js";
 import { valueAt } from "../../rules/fields.js";
 import { externalMetricPaths } from "../../rules/hpa.js";
 import { referenceTo } from "../../sources/source.js";
 import { inDoubt } from "./doubt.js";
-import { areAppliedTogether, type Item, mayShareNamespace, placeOf, type Repository } from "./repository.js";
+import { areAppliedTogether, type Item, placeOf, type Repository } from "./repository.js";
 
 const TARGET = ["spec", "scaleTargetRef"];
 const ELSEWHERE = "if both go to one cluster";
@@ -19,9 +21,7 @@ const ELSEWHERE = "if both go to one cluster";
 /** An object of the same kind and name is another overlay's copy, and no neighbour. */
 const neighbours = (item: Item, others: Item[]): Item[] =>
   others.filter(
-    ({ object, namespace }) =>
-      mayShareNamespace(namespace, item.namespace) &&
-      (object.kind !== item.object.kind || object.metadata.name !== item.object.metadata.name),
+    ({ object }) => object.kind !== item.object.kind || object.metadata.name !== item.object.metadata.name,
   );
 
 const isBeside = (a: Item, b: Item): boolean => areAppliedTogether(a, b) && a.namespace === b.namespace;
@@ -45,7 +45,7 @@ export function repetition(repository: Repository, item: Item): Problem[] {
 
 /** `undefined` for anything but a ScaledObject whose spec parses. */
 function othersOf(repository: Repository, item: Item, counts: (other: Item) => boolean): Others | undefined {
-  const { object, namespace, file } = item;
+  const { object, namespace } = item;
   const spec =
     object.kind === SCALED_OBJECT.kind ? scaledObjects.spec.safeParse(object.spec).data : undefined;
   if (!spec) return undefined;
@@ -53,18 +53,16 @@ function othersOf(repository: Repository, item: Item, counts: (other: Item) => b
     neighbours(item, items)
       .filter(counts)
       .map((each) => each.object);
-  const namesakes = repository.named(referenceTo(HPA, namespace, hpaNameOf(object.metadata.name, spec)));
+  const hpaName = hpaNameOf(object.metadata.name, spec);
+  const namesakes = repository.named(referenceTo(HPA, namespace, hpaName));
   return {
-    hpas: objectsOf([...namesakes, ...repository.onTargetOf(item, HPA.kind)]) as Hpa[],
-    scaledObjects: objectsOf(repository.onTargetOf(item, SCALED_OBJECT.kind)),
-    requests() {
-      const target = referenceTo(spec.scaleTargetRef, namespace, spec.scaleTargetRef.name);
-      const workload = repository.nearest(target, file)?.object as Workload | undefined;
-      const limitRanges = neighbours(item, repository.ofKind(LIMIT_RANGE.kind)).map(
-        (each) => each.object as LimitRange,
-      );
-      return Promise.resolve(workload && { pod: workload.spec?.template?.spec ?? {}, limitRanges });
-    },
+    hpas: objectsOf([...namesakes, ...repository.scaling(HPA.kind, item)]) as Hpa[],
+    scaledObjects: objectsOf([
+      ...repository.scaling(SCALED_OBJECT.kind, item),
+      ...repository.withHpaName(hpaName, item),
+    ]),
+    limitRanges: () =>
+      Promise.resolve(repository.ofKind(LIMIT_RANGE.kind, item).map((each) => each.object as LimitRange)),
   };
 }
 
@@ -91,7 +89,11 @@ export async function amongNeighbours(
 }
 
 /** The metrics of an HPA that nothing in the files defines. */
-export function undefinedMetrics(repository: Repository, { object, namespace, file }: Item): Problem[] {
+export function undefinedMetrics(
+  repository: Repository,
+  { object, namespace, file }: Item,
+  rules?: AdapterConfig,
+): Problem[] {
   return externalMetricPaths(object).flatMap((external) => {
     const path = [...external, "metric", "name"];
     const name = valueAt(object, path);
@@ -101,14 +103,27 @@ export function undefinedMetrics(repository: Repository, { object, namespace, fi
       typeof owner === "string"
         ? referenceTo(SCALED_OBJECT, namespace, owner)
         : referenceTo(EXTERNAL_METRIC, namespace, name.toLowerCase());
-    return repository.nearest(reference, file)
-      ? []
-      : [problem("unchecked", path, repository.describeAbsence(reference))];
+    const isDefined =
+      typeof owner === "string"
+        ? repository.nearest(reference, file)
+        : repository.servedAs(name.toLowerCase(), { namespace, file }).length > 0 ||
+          (rules && candidatesFor(rules, name.toLowerCase()).length > 0);
+    return isDefined ? [] : [problem("unchecked", path, repository.describeAbsence(reference))];
   });
 }
 
+export function nameClash(repository: Repository, item: Item): Problem[] {
+  if (item.object.kind !== EXTERNAL_METRIC.kind) return [];
+  const rivals = neighbours(item, repository.servedAs(servedName(item.object).toLowerCase(), item));
+  const certain = rivals.find((other) => isBeside(item, other));
+  const rival = certain ?? rivals[0];
+  if (!rival) return [];
+  const found = problem("conflict", ["spec", "metricName"], describeNameClash(rival.object));
+  return [certain ? found : inDoubt(found, ELSEWHERE)];
+}
+
 export function secondHpa(repository: Repository, item: Item): Problem[] {
-  const rivals = neighbours(item, repository.onTargetOf(item, HPA.kind));
+  const rivals = neighbours(item, repository.scaling(HPA.kind, item));
   const certain = rivals.find((other) => isBeside(item, other));
   const rival = certain ?? rivals[0];
   if (!rival) return [];

@@ -1,27 +1,14 @@
 // What keeps each namespace with KEDA: findings that would stop one of its objects, and rights that Plimsoll lacks.
-import {
-  CLUSTER_TRIGGER_AUTHENTICATION,
-  EVENT_SOURCES,
-  SCALED_JOB,
-  SCALED_OBJECT,
-  TRIGGER_AUTHENTICATION,
-} from "../../resources/kinds.js";
+import { authenticationOf } from "../../credentials/authentication.js";
+import { EVENT_SOURCES, SCALED_JOB, SCALED_OBJECT } from "../../resources/kinds.js";
 import type { Manifest } from "../../resources/object.js";
-import { referenceTo } from "../../sources/source.js";
-import { FORBIDDEN, type UserCluster } from "../user-cluster.js";
+import type { TriggerSpec } from "../../resources/trigger.js";
+import type { Scope } from "../scope.js";
+import type { UserCluster } from "../user-cluster.js";
 import type { ObjectReport } from "./report.js";
 import { rightsToRun, type ServerRights } from "./server-rights.js";
 
-interface Options {
-  reports: ObjectReport[];
-  /** Only this one. */
-  namespace?: string;
-  clusterObjectNamespace: string;
-  /** Absent where they cannot be tested. */
-  rights?: ServerRights;
-}
-
-type Scaled = Manifest & { spec?: { triggers?: { authenticationRef?: { name: string; kind?: string } }[] } };
+type Scaled = Manifest & { spec?: { triggers?: TriggerSpec[] } };
 
 const keyOf = (kind = "", { namespace = "", name }: { namespace?: string; name: string }): string =>
   `${kind}/${namespace}/${name}`;
@@ -35,41 +22,37 @@ const reasonsIn = ({ kind, name, findings }: ObjectReport): string[] =>
 async function authenticationsOf(cluster: UserCluster, { metadata, spec }: Scaled): Promise<Manifest[]> {
   const references = (spec?.triggers ?? []).flatMap(({ authenticationRef }) => authenticationRef ?? []);
   const found = await Promise.all(
-    references.map(({ kind, name }) => {
-      const reference =
-        kind === CLUSTER_TRIGGER_AUTHENTICATION.kind
-          ? referenceTo(CLUSTER_TRIGGER_AUTHENTICATION, undefined, name)
-          : referenceTo(TRIGGER_AUTHENTICATION, metadata.namespace, name);
-      // The object's own report says so if one is missing or cannot be read.
-      return cluster.fetch<Manifest>(reference).catch(() => undefined);
-    }),
+    // The object's own report says so if one is missing or cannot be read.
+    references.map((each) =>
+      cluster.fetch<Manifest>(authenticationOf(metadata.namespace ?? "", each)).catch(() => undefined),
+    ),
   );
   return found.flatMap((object) => object ?? []);
 }
 
 export async function obstaclesByNamespace(
-  cluster: UserCluster,
-  { reports, namespace: only, clusterObjectNamespace, rights }: Options,
+  scope: Scope,
+  reports: ObjectReport[],
+  clusterObjectNamespace: string,
+  { missing }: ServerRights,
 ): Promise<Map<string, string[]>> {
+  const { cluster } = scope;
   const reasons = new Map(reports.map((report) => [keyOf(report.kind, report), reasonsIn(report)]));
   const obstacles = new Map<string, string[]>();
   const add = (namespace = "", more: string[]): void =>
     void obstacles.set(namespace, [...new Set([...(obstacles.get(namespace) ?? []), ...more])]);
 
   for (const kind of [SCALED_OBJECT, SCALED_JOB]) {
-    const objects = await cluster.list<Scaled>(kind, only);
-    for (const object of objects === FORBIDDEN ? [] : objects) {
+    for (const object of (await scope.list<Scaled>(kind)) ?? []) {
       const { namespace } = object.metadata;
       // An authentication that nothing uses holds nothing, and a shared one holds each of its users.
       const used = await authenticationsOf(cluster, object);
       for (const each of [object, ...used])
         add(namespace, reasons.get(keyOf(each.kind, each.metadata)) ?? []);
-      const missing = await rights?.missing(await rightsToRun(cluster, object, used, clusterObjectNamespace));
-      if (missing && missing !== FORBIDDEN)
-        add(
-          namespace,
-          missing.map((right) => `Plimsoll's ServiceAccount may not ${right}`),
-        );
+      for (const right of (await missing?.(
+        await rightsToRun(cluster, object, used, clusterObjectNamespace),
+      )) ?? [])
+        add(namespace, [`Plimsoll's ServiceAccount may not ${right}`]);
     }
   }
   for (const report of reports)

@@ -1,8 +1,11 @@
+import type { AdapterConfig } from "../../adapter/config.js";
+import type { AdapterFlags } from "../../adapter/index.js";
 import type { PolicySettings } from "../../catalog/policy.js";
+import type { ClusterOptions } from "../user-cluster.js";
 
-export interface CheckOptions extends PolicySettings {
-  kubeconfig?: string;
-  context?: string;
+export interface CheckOptions extends PolicySettings, AdapterFlags, ClusterOptions {
+  /** What `adapterConfig` holds. */
+  adapterRules?: AdapterConfig;
   serverNamespace?: string;
   kedaNamespace?: string[];
   /** In files, that of objects with none. In a cluster, the only one to check. */

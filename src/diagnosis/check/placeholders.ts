@@ -8,7 +8,7 @@ import {
 } from "../../../scalers/contract/problem.js";
 import { isRecord } from "../../sources/manifest-values.js";
 import { inDoubt } from "./doubt.js";
-import { valueAt } from "../../rules/fields.js";
+import { listAt, valueAt } from "../../rules/fields.js";
 
 /** Helm's and Jinja's `{{ }}`, and the `${NAME}` of Flux and envsubst. */
 export const holdsPlaceholder = (value: unknown): boolean =>
@@ -51,11 +51,11 @@ export function unlessPlaceholder(object: unknown, found: Problem): Problem {
 /** The trigger parameters that are nothing but a placeholder, and raised no error: `<QUEUE>` is a valid name. */
 export function unnoticedPlaceholders(object: unknown, known: readonly Problem[]): Problem[] {
   const triggers = listAt(object, "spec", "triggers").map((_, index) => ["spec", "triggers", index]);
-  const noticed = known.filter(isError).map(({ path }) => formatPath(path));
+  const noticed = new Set(known.filter(isError).map(({ path }) => formatPath(path)));
   return [["spec"], ...triggers].flatMap((trigger) =>
     Object.entries(valueAt(object, [...trigger, "metadata"]) ?? {}).flatMap(([key, value]) => {
       const path = [...trigger, "metadata", key];
-      if (typeof value !== "string" || noticed.includes(formatPath(path))) return [];
+      if (typeof value !== "string" || noticed.has(formatPath(path))) return [];
       if (blankIn(value) === value) return [unfilled("trap", path, value)];
       return /^(\{\{[^{}]*\}\}|\$\{[^{}]*\})$/.test(value) && holdsPlaceholder(value)
         ? [unrendered(path)]
@@ -63,8 +63,6 @@ export function unnoticedPlaceholders(object: unknown, known: readonly Problem[]
     }),
   );
 }
-
-const listAt = (root: unknown, ...path: string[]): unknown[] => [valueAt(root, path) ?? []].flat();
 
 const KEYED = [["data"], ["stringData"], ["spec", "encryptedData"]];
 

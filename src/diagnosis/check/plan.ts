@@ -96,20 +96,16 @@ export function planMove(situation: Situation): Plan | undefined {
   const kedas = namespaces.filter((namespace) => !isMoved(namespace));
   if (kedas.length === 0 && operators.length === 0 && leftToKeda.length === 0) return undefined;
 
-  const isBlocked = (namespace: string): boolean => (obstacles.get(namespace) ?? []).length > 0;
-  const blocked = kedas.filter(isBlocked);
-  const reasonsOf = (namespace: string): string[] => {
-    if (isBlocked(namespace)) return obstacles.get(namespace) ?? [];
-    const isNeeded = blocked.length > 0 && namespace === situation.clusterObjectNamespace;
-    return isNeeded
-      ? ["KEDA watches it for the Secrets of ClusterTriggerAuthentications, so it moves last"]
-      : [];
-  };
-  const judged = kedas.map((namespace) => ({ namespace, reasons: reasonsOf(namespace) }));
+  const blocked = kedas.filter((namespace) => obstacles.get(namespace)?.length);
+  const held = kedas.flatMap((namespace) => {
+    if (blocked.includes(namespace)) return { namespace, reasons: obstacles.get(namespace) ?? [] };
+    const reasons = ["KEDA watches it for the Secrets of ClusterTriggerAuthentications, so it moves last"];
+    return blocked.length > 0 && namespace === situation.clusterObjectNamespace ? { namespace, reasons } : [];
+  });
   return {
     moved: namespaces.filter(isMoved),
-    movable: judged.filter(({ reasons }) => reasons.length === 0).map(({ namespace }) => namespace),
-    held: judged.filter(({ reasons }) => reasons.length > 0),
+    movable: kedas.filter((namespace) => !held.some((each) => each.namespace === namespace)),
+    held,
     values: situation.isComplete ? valuesFor(blocked, situation) : undefined,
   };
 }

@@ -1,18 +1,22 @@
 // `check --cluster`: what to know before Plimsoll takes over from KEDA. It changes nothing.
 import { policyFrom } from "../../catalog/policy.js";
 import { type KedaOperator, watches } from "../../kube/keda-operator.js";
-import { kedaOperators, leftToKedaBy, plimsollLeases } from "../keda.js";
-import { FORBIDDEN, type Seen, UserCluster } from "../user-cluster.js";
+import { kedaOperators } from "../keda.js";
+import { Scope } from "../scope.js";
+import { lookAtServer } from "../server.js";
+import { UserCluster } from "../user-cluster.js";
 import { reportOnObjects } from "./cluster-objects.js";
+import { withFailures } from "./failing.js";
 import { apiServiceOwner, crdOwnership, type Result, unchecked, webhooks } from "./keda-install.js";
 import { obstaclesByNamespace } from "./obstacles.js";
 import type { CheckOptions } from "./options.js";
 import { clusterObjectNamespaceOf, mainOperator, planMove } from "./plan.js";
-import { buildReport, type Report } from "./report.js";
-import { clusterRights, serverAccount, ServerRights } from "./server-rights.js";
+import type { Findings } from "./report.js";
+import { reportOnHpas } from "./served-metrics.js";
+import { serverRights } from "./server-rights.js";
 
-function operators(found: Seen<KedaOperator[]>): Result[] {
-  if (found === FORBIDDEN) return [unchecked("the Leases and pods that show whether KEDA's operator runs")];
+function operators(found: KedaOperator[] | undefined): Result[] {
+  if (!found) return [unchecked("the Leases and pods that show whether KEDA's operator runs")];
   if (found.length === 0)
     return [{ severity: "ok", message: "KEDA's operator holds no Lease, so Plimsoll's controllers may run" }];
   return found.map(({ lease, namespaces }) => ({
@@ -25,8 +29,8 @@ function operators(found: Seen<KedaOperator[]>): Result[] {
   }));
 }
 
-function unattended(leftToKeda: string[], found: Seen<KedaOperator[]>): Result[] {
-  if (found === FORBIDDEN) return [];
+function unattended(leftToKeda: string[], found: KedaOperator[] | undefined): Result[] {
+  if (!found) return [];
   return leftToKeda
     .filter((namespace) => !found.some((operator) => watches(operator, namespace, leftToKeda)))
     .map((namespace) => ({
@@ -37,72 +41,40 @@ function unattended(leftToKeda: string[], found: Seen<KedaOperator[]>): Result[]
     }));
 }
 
-/** `rights` is given where the user may go on to test those of each object. */
-async function ownRights(
-  cluster: UserCluster,
-  account: Seen<ServerRights["account"] | undefined>,
-): Promise<{ result: Result; rights?: ServerRights }> {
-  if (account === undefined) {
-    const message = "Plimsoll is not installed, so its rights are not tested";
-    return { result: { severity: "note", message, remedy: "If it is, pass --server-namespace." } };
-  }
-  if (account === FORBIDDEN)
-    return { result: unchecked("ClusterRoleBindings, to find Plimsoll's ServiceAccount") };
-  const rights = new ServerRights(cluster, account);
-  const missing = await rights.missing(clusterRights(account.namespace));
-  const subject = `Plimsoll's ServiceAccount ${account.namespace}/${account.name}`;
-  if (missing === FORBIDDEN) {
-    const message = `not checked: you may not create SubjectAccessReviews, to test ${subject}`;
-    return { result: { severity: "warning", message } };
-  }
-  if (missing.length === 0)
-    return { rights, result: { severity: "ok", message: `${subject} may run the controllers` } };
-  const message = `${subject} may not ${missing.join("; ")}, so its controllers cannot start`;
-  return {
-    rights,
-    result: { severity: "error", message, remedy: "Apply the roles of apiservice/rbac.yaml." },
-  };
-}
+export async function checkCluster(flags: CheckOptions): Promise<Findings> {
+  const cluster = new UserCluster(flags);
+  const scope = new Scope(cluster, flags.namespace);
+  const keda = await kedaOperators(cluster, flags.kedaNamespace, []);
+  const rights = await serverRights(cluster, flags.serverNamespace);
+  const server = await lookAtServer(cluster, { serverNamespace: rights.namespace });
+  const { provider, leftToKeda } = server;
 
-export async function checkCluster(flags: CheckOptions): Promise<Report> {
-  const cluster = new UserCluster(flags.kubeconfig, flags.context);
-  const [provider, keda, account] = await Promise.all([
-    cluster.provider(),
-    kedaOperators(cluster, flags.kedaNamespace, []),
-    serverAccount(cluster, flags.serverNamespace),
-  ]);
-  const running = keda === FORBIDDEN ? [] : keda;
-  const served = provider.isPlimsoll ? provider.service?.namespace : undefined;
-  const home = (account === FORBIDDEN ? undefined : account?.namespace) ?? served;
-  const leases = home === undefined ? [] : await plimsollLeases(cluster, home, "plimsoll");
-  const leftToKeda = leftToKedaBy(leases);
-  const { result, rights } = await ownRights(cluster, account);
+  // Beside KEDA, ClusterTriggerAuthentications' Secrets are where it reads them, and the plan tells Plimsoll so.
+  const operator = mainOperator(keda ?? []);
+  const policy = await policyFrom(flags, operator ? clusterObjectNamespaceOf(operator) : server.namespace);
+  const { clusterObjectNamespace } = policy;
+  const { reports, findings: ofSharing } = await reportOnObjects(scope, policy, flags.at);
   const results: Record<string, Result[]> = {
     crds: await crdOwnership(cluster),
     "api-service": [apiServiceOwner(provider)],
     operator: [...operators(keda), ...unattended(leftToKeda, keda)],
     webhook: await webhooks(cluster),
-    rights: [result],
+    rights: [rights.finding],
+    unchecked: [...scope.forbidden].map(unchecked),
   };
-
-  // Beside KEDA, ClusterTriggerAuthentications' Secrets are where it reads them, and the plan tells Plimsoll so.
-  const operator = mainOperator(running);
-  const policy = await policyFrom(flags, operator ? clusterObjectNamespaceOf(operator) : home);
-  const { clusterObjectNamespace } = policy;
-  const { namespace } = flags;
-  const { reports, forbidden } = await reportOnObjects(cluster, policy, namespace, flags.at);
-  results.unchecked = forbidden.map(unchecked);
   const findings = Object.entries(results).flatMap(([code, list]) =>
     list.map(({ severity, ...rest }) => ({ severity, code, ...rest })),
   );
   const plan = planMove({
-    obstacles: await obstaclesByNamespace(cluster, { reports, namespace, clusterObjectNamespace, rights }),
-    operators: running,
+    obstacles: await obstaclesByNamespace(scope, reports, clusterObjectNamespace, rights),
+    operators: keda ?? [],
     leftToKeda,
-    plimsollLeads: leases !== FORBIDDEN && leases.some((lease) => cluster.isHeld(lease)),
-    isComplete: namespace === undefined && forbidden.length === 0 && keda !== FORBIDDEN,
+    plimsollLeads: server.leader !== undefined,
+    isComplete: scope.namespace === undefined && scope.forbidden.size === 0 && keda !== undefined,
     clusterObjectNamespace,
     allowances: flags,
   });
-  return { ...buildReport(findings, reports), plan };
+  const ofHpas = await reportOnHpas(cluster, policy, flags);
+  const objects = await withFailures(cluster, scope.namespace, [...reports, ...ofHpas], !server.apiOutage);
+  return { findings: [...findings, ...ofSharing], objects, plan };
 }

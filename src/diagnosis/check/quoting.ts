@@ -30,11 +30,12 @@ export function quotingProblems({ object, unquoted, ambiguities }: FileObject): 
     // The reader keeps these as text, so the rules cannot see that the cluster would get a number.
     ...leavesUnder(object, ["spec", "jobTargetRef"]).filter(unquoted),
   ];
+  const isRefused = new Set(refused.map(formatPath));
   return [
     ...refused.map((path) =>
       fieldProblem("invalid", path, "needs quotes; the API server takes only text here"),
     ),
-    ...ambiguities().filter(({ path }) => !refused.map(formatPath).includes(formatPath(path))),
+    ...ambiguities().filter(({ path }) => !isRefused.has(formatPath(path))),
     ...forKeda
       .flatMap(unquotedIn)
       .map((path) => fieldProblem("difference", path, "has no quotes, which KEDA's own CRDs refuse")),

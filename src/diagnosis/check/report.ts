@@ -7,6 +7,8 @@ export type Verdict = "supported" | "different" | "unsupported" | "invalid";
 export interface Place {
   file?: string;
   line?: number;
+  /** The file that `file` was rendered from. */
+  source?: string;
 }
 
 export interface Entry extends Place {
@@ -25,16 +27,19 @@ export interface ObjectReport extends Place {
   findings: Entry[];
 }
 
-export interface Report {
+export interface Findings {
   /** About files or the cluster, and not one object. */
   findings: Entry[];
   objects: ObjectReport[];
-  summary: Record<Verdict | "objects" | "errors" | "warnings", number>;
   /** Only for a cluster that has something to move from KEDA. */
   plan?: Plan;
 }
 
-function verdictOf(problems: readonly Problem[]): Verdict {
+export interface Report extends Findings {
+  summary: Record<Verdict | "objects" | "errors" | "warnings", number>;
+}
+
+function verdictOf(problems: readonly Pick<Entry, "severity" | "code">[]): Verdict {
   const errors = problems.filter(isError);
   if (errors.length > 0) return errors.some(({ code }) => code === "unsupported") ? "unsupported" : "invalid";
   return problems.some(({ code }) => code === "difference" || code === "permission")
@@ -47,13 +52,12 @@ export function objectReport(
   problems: readonly Problem[],
   placeOf: (path: Problem["path"]) => Place = () => ({}),
 ): ObjectReport {
+  const told = new Set<string>();
   const findings = problems
-    .filter(({ message, path }, index) => {
+    .filter(({ code, message, path }) => {
       // An object that cannot be seen is named once, however many fields refer to it.
-      const same = (other: Problem): boolean =>
-        other.message === message &&
-        (other.code === "unchecked" || formatPath(other.path) === formatPath(path));
-      return !problems.slice(0, index).some(same);
+      const key = code === "unchecked" ? message : `${formatPath(path)} ${message}`;
+      return told.size < told.add(key).size;
     })
     .map(({ severity, code, path, message, remedy }) => ({
       severity,
@@ -67,18 +71,27 @@ export function objectReport(
   return { kind, namespace, name, ...placeOf([]), verdict: verdictOf(problems), findings };
 }
 
-export function buildReport(findings: Entry[], objects: ObjectReport[]): Report {
+/** Leaves out the findings that have the `muted` codes. An object with a muted error is still invalid. */
+export function buildReport(parts: readonly Findings[], muted: readonly string[] = []): Report {
+  const heard = (part: { findings: Entry[] }): Entry[] =>
+    part.findings.filter(({ code }) => !muted.includes(code));
+  const findings = parts.flatMap(heard);
+  const objects = parts
+    .flatMap((part) => part.objects)
+    .map((object) => ({
+      ...object,
+      findings: heard(object),
+      verdict: object.verdict === "different" ? verdictOf(heard(object)) : object.verdict,
+    }));
   const all = [...findings, ...objects.flatMap((object) => object.findings)];
-  const judged = (wanted: Verdict): number => objects.filter(({ verdict }) => verdict === wanted).length;
   const rated = (wanted: Severity): number => all.filter(({ severity }) => severity === wanted).length;
+  const verdicts = { supported: 0, different: 0, unsupported: 0, invalid: 0 };
+  for (const { verdict } of objects) verdicts[verdict]++;
   const summary = {
     objects: objects.length,
-    supported: judged("supported"),
-    different: judged("different"),
-    unsupported: judged("unsupported"),
-    invalid: judged("invalid"),
+    ...verdicts,
     errors: rated("error"),
     warnings: rated("warning"),
   };
-  return { findings, objects, summary };
+  return { findings, objects, summary, plan: parts.at(-1)?.plan };
 }

@@ -5,12 +5,15 @@ import { resourceOf } from "../../sources/manifest-shape.js";
 import type { FileObject, Manifests } from "../../sources/manifest-text.js";
 import { describeReference, type Fetch, type Reference, referenceKey } from "../../sources/source.js";
 import { targetKey } from "../../resources/scale-target.js";
-import { groupOf, SECRET } from "../../resources/kinds.js";
+import { servedName } from "../../resources/external-metric.js";
+import { EXTERNAL_METRIC, groupOf, HPA, SCALED_OBJECT, SECRET } from "../../resources/kinds.js";
 import type { KubeObject } from "../../resources/object.js";
+import { hpaNameIn } from "../../rules/admission.js";
 import { Unseen } from "../../rules/unseen.js";
 import { valueAt } from "../../rules/fields.js";
 import { awaitsData, withHiddenValues } from "./filled-in.js";
-import { type Edit, Kustomizations, plainName } from "./kustomize.js";
+import { indexed, type Lookup, type Whereabouts } from "./indexed.js";
+import { Kustomizations } from "./kustomize.js";
 import { hasUnfilledNames } from "./placeholders.js";
 
 export interface Item extends FileObject {
@@ -28,18 +31,27 @@ export const areAppliedTogether = (a: Item, b: Item): boolean =>
 
 export const placeOf = (item: FileObject): string => `${item.file}:${item.lineOf()}`;
 
-export const mayShareNamespace = (a: string | undefined, b: string | undefined): boolean =>
-  a === undefined || b === undefined || a === b;
-
 const kindKey = (kind: string): string => (kind === "SealedSecret" ? SECRET.kind : kind).toLowerCase();
 const nameKey = (kind: string, name: unknown): string => `${kindKey(kind)} ${JSON.stringify(name)}`;
 
-function targetOf({ object }: FileObject): string {
-  const text = (field: string): string | undefined => {
-    const value = valueAt(object, ["spec", "scaleTargetRef", field]);
-    return typeof value === "string" ? value : undefined;
-  };
-  return targetKey("", { apiVersion: text("apiVersion"), kind: text("kind"), name: text("name") });
+/** The workload that a ScaledObject or an HPA names. */
+export function targetOf({ object, namespace }: Item): Reference | undefined {
+  const [apiVersion, kind, name] = ["apiVersion", "kind", "name"].map((field) =>
+    valueAt(object, ["spec", "scaleTargetRef", field]),
+  );
+  if (![SCALED_OBJECT.kind, HPA.kind].includes(object.kind) || typeof name !== "string") return undefined;
+  const textOr = (value: unknown, fallback: string): string =>
+    (typeof value === "string" && value) || fallback;
+  return { apiVersion: textOr(apiVersion, "apps/v1"), kind: textOr(kind, "Deployment"), namespace, name };
+}
+
+/** The name with up to three words cut off each end, to see through kustomize's namePrefix and nameSuffix. */
+function partsOf(name: unknown): string[] {
+  const words = typeof name === "string" ? name.split("-") : [];
+  const cuts = [0, 1, 2, 3].flatMap((start) =>
+    [0, 1, 2, 3].map((end) => [start, words.length - end] as const),
+  );
+  return cuts.slice(1).flatMap(([start, end]) => (start < end ? words.slice(start, end).join("-") : []));
 }
 
 /** The file, its folder, and each folder above, the nearest first. */
@@ -48,73 +60,66 @@ const placesAbove = (path: string): string[] => [
   ...(dirname(path) === path ? [] : placesAbove(dirname(path))),
 ];
 
-/** Thousands of overlays may repeat a name, so no look-up walks all of them. */
-function indexed<Key>(items: readonly Item[], keysOf: (item: Item) => Key[]): (key: Key) => Item[] {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items)
-    for (const key of keysOf(item))
-      groups
-        .set(key, groups.get(key) ?? [])
-        .get(key)
-        ?.push(item);
-  return (key) => groups.get(key) ?? [];
-}
-
 export class Repository {
   readonly items: Item[];
-  /** The edits that reach no object in the files. */
-  readonly unmatchedEdits: Edit[] = [];
+  readonly kustomizations: Kustomizations;
   readonly #byKind;
   readonly #byTarget;
   readonly #byPlace;
-  readonly #patchesByFile;
-  readonly #edits = new Map<Item, Edit[]>();
+  /** The ScaledObjects whose HPA has this name. */
+  readonly withHpaName: Lookup<Item>;
+  readonly #byNamePart;
+  /** The ExternalMetrics that an HPA could mean by this name, in lower case. */
+  readonly servedAs: Lookup<Item>;
   readonly #absences = new Map<string, string>();
 
   constructor(manifests: Manifests, defaultNamespace: string | undefined) {
-    const kustomizations = new Kustomizations(manifests);
+    const kustomizations = (this.kustomizations = new Kustomizations(manifests));
     this.items = manifests.objects.map((found) => ({
       ...found,
       namespace: isClusterScoped(found)
         ? undefined
         : (kustomizations.namespaceOf(found.file) ?? found.object.metadata.namespace ?? defaultNamespace),
-      isPatch: kustomizations.isPatchFile(found.file) || "$patch" in found.object,
+      isPatch: kustomizations.patchFiles.has(found.file) || "$patch" in found.object,
       isLeftOut: kustomizations.leavesOut(found.file),
     }));
     const whole = this.items.filter(({ isPatch }) => !isPatch);
     const named = ({ object }: Item): string => nameKey(object.kind, object.metadata.name);
     this.#byKind = indexed(whole, ({ object }) => [kindKey(object.kind)]);
-    this.#byTarget = indexed(whole, (item) => [`${item.object.kind} ${targetOf(item)}`]);
+    this.#byTarget = indexed(whole, (item) => {
+      const target = targetOf(item);
+      return target ? [`${item.object.kind} ${targetKey("", target)}`] : [];
+    });
+    const ofKind = (kind: string): Item[] => whole.filter(({ object }) => object.kind === kind);
+    this.#byNamePart = indexed(whole, ({ object }) =>
+      partsOf(object.metadata.name).map((part) => nameKey(object.kind, part)),
+    );
+    this.withHpaName = indexed(ofKind(SCALED_OBJECT.kind), ({ object }) => [hpaNameIn(object)]);
+    this.servedAs = indexed(ofKind(EXTERNAL_METRIC.kind), ({ object }) => [servedName(object)]);
     this.#byPlace = indexed(whole, (item) =>
       [...placesAbove(item.file), ""].map((place) => `${named(item)} ${place}`),
     );
-    const patches = this.items.filter(({ isPatch }) => isPatch);
-    this.#patchesByFile = indexed(patches, ({ file }) => [file]);
-    const byName = indexed(whole, ({ object }) => [object.metadata.name]);
-    for (const edit of kustomizations.edits) {
-      const name = plainName(edit.target.name);
-      const reached = kustomizations.reachedBy(edit, name ? byName(name) : whole);
-      if (reached.length === 0) this.unmatchedEdits.push(edit);
-      for (const item of reached) this.#edits.set(item, [...this.editsOf(item), edit]);
-    }
   }
 
   /** Whole objects, without patches. */
-  ofKind(kind: string): Item[] {
-    return this.#byKind(kindKey(kind));
+  ofKind(kind: string, from?: Whereabouts): Item[] {
+    return this.#byKind(kindKey(kind), from);
   }
 
-  /** The objects of a kind that scale what `item` scales. */
-  onTargetOf(item: Item, kind: string): Item[] {
-    return this.#byTarget(`${kind} ${targetOf(item)}`);
+  /** The objects of a kind that scale the workload. The default is the one that `from` scales. */
+  scaling(kind: string, from: Item, workload = targetOf(from)): Item[] {
+    return workload ? this.#byTarget(`${kind} ${targetKey("", workload)}`, from) : [];
+  }
+
+  /** Those whose name is `part` with a prefix or a suffix. */
+  withNamePart(kind: string, part: string, from: Whereabouts): Item[] {
+    return this.#byNamePart(nameKey(kind, part), from);
   }
 
   /** The whole objects that could be the one meant, in or under `place`. The default is anywhere. */
   named({ apiVersion, kind, namespace, name }: Reference, place = ""): Item[] {
-    return this.#byPlace(`${nameKey(kind, name)} ${place}`).filter(
-      (item) =>
-        mayShareNamespace(item.namespace, namespace) &&
-        (kind === SECRET.kind || groupOf(item.object.apiVersion) === groupOf(apiVersion)),
+    return this.#byPlace(`${nameKey(kind, name)} ${place}`, { namespace, file: `${place}/any` }).filter(
+      (item) => kind === SECRET.kind || groupOf(item.object.apiVersion) === groupOf(apiVersion),
     );
   }
 
@@ -130,16 +135,6 @@ export class Repository {
     return undefined;
   }
 
-  /** What may change the object when kustomize builds it. */
-  editsOf(item: Item): Edit[] {
-    return this.#edits.get(item) ?? [];
-  }
-
-  /** Whether the edit is a file that holds an object, and so is reported as one. */
-  hasOwnReport({ patchFile = "" }: Edit): boolean {
-    return this.#patchesByFile(patchFile).length > 0;
-  }
-
   describeAbsence(reference: Reference): string {
     const key = referenceKey(reference);
     const described = this.#absences.get(key) ?? this.#explainAbsence(reference);
@@ -148,10 +143,10 @@ export class Repository {
   }
 
   #explainAbsence(reference: Reference): string {
-    const others = this.ofKind(reference.kind).filter(
+    const others = this.ofKind(reference.kind, reference).filter(
       ({ object }) => typeof object.metadata.name === "string",
     );
-    const elsewhere = others.find(({ object }) => object.metadata.name === reference.name)?.namespace;
+    const elsewhere = this.#byPlace(`${nameKey(reference.kind, reference.name)} `)[0]?.namespace;
     const hint =
       elsewhere && elsewhere !== reference.namespace
         ? `; there is one in namespace ${elsewhere}`
@@ -174,7 +169,7 @@ export class Repository {
           this.named(reference).length === 1 &&
           (isClusterScoped(found) ||
             (found.namespace !== undefined && found.namespace === reference.namespace)));
-      if (this.editsOf(found).length > 0) onDoubt(`a patch may change ${placeOf(found)}`);
+      if (this.kustomizations.mayChange(found.object)) onDoubt(`a patch may change ${placeOf(found)}`);
       else if (!isSure) onDoubt(`if ${placeOf(found)} is the ${found.object.kind} meant`);
       else if (hasUnfilledNames(found.object)) onDoubt(`a name in ${placeOf(found)} holds a placeholder`);
       else if (awaitsData(found.object)) onDoubt(`unless something fills in the empty ${placeOf(found)}`);

@@ -2,6 +2,7 @@
 import { type Problem, problem } from "../../../scalers/contract/problem.js";
 import { rfc3339 } from "../../base/clock.js";
 import { Schedules, TOO_MANY_SCHEDULES } from "../../catalog/schedules.js";
+import { unreachableFloors } from "../../catalog/unreachable-floors.js";
 import { Store } from "../../kube/store.js";
 import { describeEffect } from "../../plans/schedule-status.js";
 import { EXTERNAL_METRIC, type Kind, NAMESPACE, SCALED_JOB, SCALED_OBJECT } from "../../resources/kinds.js";
@@ -23,7 +24,13 @@ export function scheduleNotes(
   for (const object of objects)
     if (kindAmong([...SCHEDULE_KINDS, NAMESPACE], object)) stores.get(object.kind ?? "")?.put(object);
   const schedules = new Schedules({ store: ({ kind }) => stores.get(kind) ?? new Store() });
-  const selectable = objects.filter((object) => kindAmong(SELECTABLE, object));
+  // Those that a schedule could select. A cluster-wide one has no namespace, and so finds them all.
+  const selectable = new Map<string | undefined, Manifest[]>();
+  for (const object of objects.filter((each) => kindAmong(SELECTABLE, each)))
+    for (const namespace of new Set([undefined, object.metadata.namespace])) {
+      if (!selectable.has(namespace)) selectable.set(namespace, []);
+      selectable.get(namespace)?.push(object);
+    }
 
   async function ofSchedule(schedule: Manifest): Promise<Problem[]> {
     const resolved = schedules.resolve(schedule);
@@ -41,7 +48,8 @@ export function scheduleNotes(
         `the window ${name} ${when}: ${describeLimits(window)}`,
       );
     });
-    if (selectable.some((object) => schedules.selects(schedule, object))) return notes;
+    if (selectable.get(schedule.metadata.namespace)?.some((object) => schedules.selects(schedule, object)))
+      return notes;
     const remedy =
       "the selector matches the labels of a ScaledObject, a ScaledJob or an ExternalMetric, and not of its workload";
     return [
@@ -54,6 +62,10 @@ export function scheduleNotes(
     if (kindAmong(SCHEDULE_KINDS, object)) return ofSchedule(object);
     const kind = kindAmong(SELECTABLE, object);
     const effect = kind && (await schedules.effectOn(kind, object, at));
-    return effect ? [problem("schedule", [], `at ${rfc3339(at)}: ${describeEffect(effect)}`)] : [];
+    if (!effect) return [];
+    const note = problem("schedule", [], `at ${rfc3339(at)}: ${describeEffect(effect)}`);
+    const ofKind = ({ kind, namespaced }: Kind): Manifest[] =>
+      stores.get(kind)?.values(namespaced ? (object.metadata.namespace ?? "") : undefined) ?? [];
+    return [...(await unreachableFloors(object, schedules, ofKind, at)), note];
   };
 }

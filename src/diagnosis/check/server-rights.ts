@@ -1,6 +1,7 @@
 // What Plimsoll's own ServiceAccount lacks to run an object. The user's rights say nothing about that.
 import { type Right, serviceAccountMay } from "../../kube/access-review.js";
 import {
+  CLUSTER_ROLE_BINDING,
   CLUSTER_TRIGGER_AUTHENTICATION,
   CONFIG_MAP,
   EVENT,
@@ -19,15 +20,17 @@ import {
 import type { Manifest } from "../../resources/object.js";
 import { scaledObjects } from "../../resources/scaled-object.js";
 import { triggerAuthentications } from "../../resources/trigger-authentication.js";
-import { FORBIDDEN, type Seen, unlessForbidden, type UserCluster } from "../user-cluster.js";
+import { unlessForbidden, type UserCluster } from "../user-cluster.js";
+import { type Result, unchecked } from "./keda-install.js";
 
-const READ = ["get", "list", "watch"];
+const WATCH = ["list", "watch"];
+const READ = ["get", ...WATCH];
 
 const rights = ({ apiVersion, plural }: Kind, verbs: string[], more: Partial<Right> = {}): Right[] =>
   verbs.map((verb) => ({ verb, group: groupOf(apiVersion), resource: plural, ...more }));
 
 /** Without these, the controllers do not start anywhere. */
-export const clusterRights = (ownNamespace: string): Right[] => [
+const clusterRights = (ownNamespace: string): Right[] => [
   ...rights(LEASE, ["list", "watch"]),
   ...rights(POD, ["get", "list"]),
   ...rights(LEASE, ["get", "create", "update"], { namespace: ownNamespace }),
@@ -39,8 +42,8 @@ function authenticationRights({ kind, metadata, spec }: Manifest, clusterObjectN
   const accounts = triggerAuthentications.spec.safeParse(spec).data?.boundServiceAccountToken ?? [];
   return [
     ...(isShared
-      ? rights(CLUSTER_TRIGGER_AUTHENTICATION, READ)
-      : rights(TRIGGER_AUTHENTICATION, READ, { namespace })),
+      ? rights(CLUSTER_TRIGGER_AUTHENTICATION, WATCH)
+      : rights(TRIGGER_AUTHENTICATION, WATCH, { namespace })),
     ...[SECRET, CONFIG_MAP].flatMap((store) => rights(store, READ, { namespace })),
     ...accounts.flatMap(({ serviceAccountName: name }) =>
       rights(SERVICE_ACCOUNT, ["create"], { namespace, subresource: "token", name }),
@@ -103,52 +106,45 @@ function describeRights(missing: Right[]): string[] {
   return [...verbs].map(([where, each]) => `${[...each].join(", ")} ${where}`);
 }
 
-export class ServerRights {
-  readonly #reviews = new Map<string, Promise<boolean>>();
-
-  constructor(
-    private readonly cluster: UserCluster,
-    readonly account: { namespace: string; name: string },
-  ) {}
-
-  /** In words. FORBIDDEN if the user may not ask. */
-  missing(wanted: Right[]): Promise<Seen<string[]>> {
-    return unlessForbidden(this.#missing(wanted));
-  }
-
-  async #missing(wanted: Right[]): Promise<string[]> {
-    const missing: Right[] = [];
-    // Most rights are cluster-wide, and then one review serves every namespace.
-    for (const right of wanted)
-      if (!(await this.#may({ ...right, namespace: undefined })) && !(await this.#may(right)))
-        missing.push(right);
-    return describeRights(missing);
-  }
-
-  #may(right: Right): Promise<boolean> {
-    const key = JSON.stringify(right);
-    const review = this.#reviews.get(key) ?? serviceAccountMay(this.cluster.client, this.account, right);
-    this.#reviews.set(key, review);
-    return review;
-  }
+export interface ServerRights {
+  finding: Result;
+  /** Where Plimsoll is installed. */
+  namespace?: string;
+  /** Those that it lacks, in words. Absent where they cannot be tested. */
+  missing?: (wanted: Right[]) => Promise<string[]>;
 }
 
-const BINDING: Kind = {
-  apiVersion: "rbac.authorization.k8s.io/v1",
-  kind: "ClusterRoleBinding",
-  plural: "clusterrolebindings",
-  namespaced: false,
-};
-
-/** From the shipped binding, which no tenant can forge. `undefined` if Plimsoll is not installed. */
-export async function serverAccount(
-  cluster: UserCluster,
-  namespace: string | undefined,
-): Promise<Seen<ServerRights["account"] | undefined>> {
+/** The ServiceAccount comes from the shipped binding, which no tenant can forge. */
+export async function serverRights(cluster: UserCluster, given: string | undefined): Promise<ServerRights> {
   type Binding = { subjects?: { namespace?: string; name: string }[] };
-  const binding = await cluster.find<Binding>(BINDING, undefined, "plimsoll-cluster");
-  const subject = binding === FORBIDDEN ? undefined : binding?.subjects?.[0];
-  const home = namespace ?? subject?.namespace;
-  if (home === undefined) return binding === FORBIDDEN ? binding : undefined;
-  return { namespace: home, name: subject?.name ?? "plimsoll" };
+  const bindings = await cluster.get<Binding>(CLUSTER_ROLE_BINDING, undefined, "plimsoll-cluster");
+  const bound = bindings?.[0]?.subjects?.[0];
+  const namespace = given ?? bound?.namespace;
+  if (namespace === undefined) {
+    if (!bindings) return { finding: unchecked("ClusterRoleBindings, to find Plimsoll's ServiceAccount") };
+    const message = "Plimsoll is not installed, so its rights are not tested";
+    return { finding: { severity: "note", message, remedy: "If it is, pass --server-namespace." } };
+  }
+  const account = { namespace, name: bound?.name ?? "plimsoll" };
+  const may = (right: Right): Promise<boolean> =>
+    cluster.once(JSON.stringify(right), () => serviceAccountMay(cluster.client, account, right));
+  async function missing(wanted: Right[]): Promise<string[]> {
+    const refused: Right[] = [];
+    // Most rights are cluster-wide, and then one review serves every namespace.
+    for (const right of wanted)
+      if (!(await may({ ...right, namespace: undefined })) && !(await may(right))) refused.push(right);
+    return describeRights(refused);
+  }
+
+  const subject = `Plimsoll's ServiceAccount ${namespace}/${account.name}`;
+  const lacking = await unlessForbidden(missing(clusterRights(namespace)));
+  if (!lacking) {
+    const message = `not checked: you may not create SubjectAccessReviews, to test ${subject}`;
+    return { namespace, finding: { severity: "warning", message } };
+  }
+  if (lacking.length === 0)
+    return { namespace, missing, finding: { severity: "ok", message: `${subject} may run the controllers` } };
+  const message = `${subject} may not ${lacking.join("; ")}, so its controllers cannot start`;
+  const remedy = "Apply the roles of apiservice/rbac.yaml.";
+  return { namespace, missing, finding: { severity: "error", message, remedy } };
 }

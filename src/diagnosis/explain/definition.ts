@@ -1,7 +1,7 @@
 // The definition and credentials links. They are judged as `check` judges them, and no token is minted.
 import type { DefinitionKind } from "../../rules/definition-kinds.js";
 import { type Definition, resolveDefinition } from "../../catalog/definition.js";
-import { authenticationOf } from "../../credentials/credentials.js";
+import { authenticationOf } from "../../credentials/authentication.js";
 import { describeReference, referenceTo } from "../../sources/source.js";
 import { conditionOf } from "../../plans/conditions.js";
 import type { Status } from "../../plans/step.js";
@@ -13,8 +13,7 @@ import { valueAt } from "../../rules/fields.js";
 import { review } from "../../rules/review.js";
 import { policyFrom } from "../../catalog/policy.js";
 import { reportOf } from "./reading.js";
-import { serverOf } from "./server.js";
-import { BrokenLink, type Walk } from "./walk.js";
+import { BrokenLink, type Chain } from "./chain.js";
 
 export type Reported = Status & {
   observedGeneration?: number;
@@ -49,15 +48,16 @@ function asServerSees(object: Manifest<Reported>, found: Problem): Problem[] {
 }
 
 export async function checkDefinition<Spec>(
-  walk: Walk,
+  chain: Chain,
   kind: DefinitionKind<Spec>,
   object: Manifest<Reported>,
 ): Promise<Definition<Spec>> {
-  const { cluster, namespace, flags } = walk;
+  const { cluster, namespace, flags } = chain;
   const { fetch } = cluster;
+  chain.subject.status = object.status;
   // What the server's flags forbid shows in the reading.
   const permissive = { ...flags, allowPodIdentity: ["*"], allowLinkLocal: true, backendTimeout: 0 };
-  const policy = await policyFrom(permissive, serverOf(walk).namespace);
+  const policy = await policyFrom(permissive, chain.server.namespace);
   const all = await review(object, { fetch, policy });
   const problems = all.flatMap((found) => asServerSees(object, found));
   const isOfTarget = ({ path }: Problem): boolean => path[1] === "scaleTargetRef";
@@ -76,8 +76,10 @@ export async function checkDefinition<Spec>(
     );
   }
   const triggers = kind.triggers(definition.spec);
+  chain.subject.triggers = triggers;
+  chain.subject.podSpec = () => kind.scope(definition.spec, namespace, fetch).podSpec();
   const traps = describeEach(problems.filter(({ code, path }) => code === "trap" && path[0] === "metadata"));
-  walk.ok(
+  chain.ok(
     "definition",
     `${described} is valid, and reads ${triggers.map(({ type }) => type).join(", ")}`,
     ...[...ignored, ...traps].map((text) => `warning: ${text}`),
@@ -92,20 +94,18 @@ export async function checkDefinition<Spec>(
   }
   const unseen = describeEach(problems.filter((found) => found.code === "unchecked" && !isOfTarget(found)));
   const sources = triggers.flatMap(({ authenticationRef, metadata }) => [
-    ...(authenticationRef
-      ? [describeReference(authenticationOf(namespace, authenticationRef).reference)]
-      : []),
+    ...(authenticationRef ? [describeReference(authenticationOf(namespace, authenticationRef))] : []),
     ...(Object.keys(metadata).some((key) => key.endsWith("FromEnv")) ? ["the workload's variables"] : []),
   ]);
   const isOverruled = problems.length < all.length;
   // Only the server knows that a store is down, or lacks a key.
   const reported = (object.status?.warnings ?? []).filter((text) => !ignored.includes(text));
   if (unseen.length > 0)
-    walk.unchecked("credentials", ...unseen, ...reported.map((text) => `warning: ${text}`));
+    chain.unchecked("credentials", ...unseen, ...reported.map((text) => `warning: ${text}`));
   else if (isOverruled && sources.length > 0 && conditionOf(object.status, "Ready")?.status !== "True")
-    walk.unchecked("credentials", "only the server can follow them, and a fault shows in the reading");
+    chain.unchecked("credentials", "only the server can follow them, and a fault shows in the reading");
   else
-    walk.ok(
+    chain.ok(
       "credentials",
       sources.length > 0 ? `found through ${[...new Set(sources)].join(", ")}` : "it refers to none",
     );

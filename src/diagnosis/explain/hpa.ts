@@ -1,24 +1,24 @@
-// The last link: what the HPA asks for, and what it made of the answer.
+// What the HPA asks for, and what it made of the answer.
 import { parseQuantity } from "../../../scalers/kit/quantity.js";
-import { hasStatus } from "../../kube/errors.js";
-import { conditionOf, SCALING_ACTIVE } from "../../plans/conditions.js";
+import { conditionOf, SCALING_ACTIVE, SCALING_LIMITED } from "../../plans/conditions.js";
+import { askedBy, hasScaledToZero, hpaFailure, limitNames } from "../../plans/hpa-status.js";
 import type { Hpa, HpaMetric } from "../../resources/hpa.js";
+import { HPA_PERIOD_MS } from "../../resources/hpa-formula.js";
+import type { ScaledObject } from "../../resources/scaled-object.js";
 import { replicaArithmetic } from "../arithmetic.js";
 import { counted } from "../../base/counted.js";
+import { valueTargetFault } from "../pods.js";
+import { checkPods } from "./pods.js";
 import type { Value } from "./reading.js";
 import { describeTolerance, TOLERANCE_REMEDY } from "./tolerance.js";
-import { BrokenLink, type Walk } from "./walk.js";
+import { BrokenLink, type Chain } from "./chain.js";
 
 export type ExternalSource = NonNullable<HpaMetric["external"]>;
 
-interface LabelSelector {
-  matchLabels?: Record<string, string>;
-  matchExpressions?: { key: string; operator: string; values?: string[] }[];
-}
-
 const REMEDIES: Record<string, string> = {
   FailedGetScale: "Correct the HPA's scaleTargetRef, or create the workload.",
-  ScalingDisabled: "An HPA never scales up from zero. Scale the workload to 1, or use a ScaledObject.",
+  ScalingDisabled:
+    "An HPA never scales up from zero, unless it went there itself with minReplicas: 0. Scale the workload to 1, or use a ScaledObject.",
   AmbiguousSelector: "Keep one HPA per workload, and give each workload's pods labels of their own.",
   FailedGetResourceMetric:
     "cpu and memory come from metrics-server: see that it runs and that the containers set requests.",
@@ -29,19 +29,9 @@ const REMEDIES: Record<string, string> = {
 export const externalSources = (hpa: Hpa | undefined): ExternalSource[] =>
   hpa?.spec.metrics?.flatMap(({ external }) => external ?? []) ?? [];
 
-export function selectorOf({ metric }: ExternalSource): string {
-  const { matchLabels = {}, matchExpressions = [] }: LabelSelector = metric.selector ?? {};
-  const expressions = matchExpressions.map(({ key, operator, values }) =>
-    values?.length
-      ? `${key} ${operator.toLowerCase()} (${values.join(",")})`
-      : `${operator === "Exists" ? "" : "!"}${key}`,
-  );
-  return [...Object.entries(matchLabels).map((pair) => pair.join("=")), ...expressions].join(",");
-}
-
 /** Such as `orders: 371 / 100 per pod = 4 replicas, read 2 s ago`. */
 export function describeValue(
-  walk: Walk,
+  chain: Chain,
   label: string,
   { value, series, time }: Value,
   source?: ExternalSource,
@@ -49,62 +39,74 @@ export function describeValue(
   const { averageValue, value: total } = source?.target ?? {};
   const target = parseQuantity(averageValue ?? total ?? "");
   const sum = target ? replicaArithmetic(value, target, averageValue ? "AverageValue" : "Value") : value;
-  return `${label}: ${sum}${series > 1 ? `, summed over ${series} series` : ""}, read ${walk.ago(time)}`;
+  return `${label}: ${sum}${series > 1 ? `, summed over ${series} series` : ""}, read ${chain.ago(time)}`;
 }
 
-/** A `Value` target asks for a multiple of the ready pods. With none the HPA reports no fault, and never scales up. */
-async function checkReadyPods(
-  { cluster: { workloads }, namespace }: Walk,
+function describeLimit(
   hpa: Hpa,
-): Promise<"unseen" | undefined> {
-  const source = externalSources(hpa).find(({ target }) => target.type === "Value");
-  if (!source) return undefined;
-  const { kind, name } = hpa.spec.scaleTargetRef;
-  try {
-    const scale = await workloads.scaleOf(namespace, hpa.spec.scaleTargetRef);
-    if (scale.replicas === 0 || (await workloads.readyPods(namespace, scale)) > 0) return undefined;
-  } catch (error) {
-    if (!hasStatus(error, 403, 404)) throw error;
-    return "unseen";
-  }
-  throw new BrokenLink(
-    "HPA",
-    `${kind} ${name} has no ready pod, and ${source.metric.name} has a Value target, so it asks for 0 replicas whatever its value`,
-    `See why the pods are not ready (kubectl get pods -n ${namespace}), or use an AverageValue target, which does not depend on them.`,
-  );
+  owner: ScaledObject | undefined,
+): [detail: string, remedy: string] | undefined {
+  const { minReplicas = 1, maxReplicas } = hpa.spec;
+  // The controller's own figure also counts a target wait.
+  const recorded = conditionOf(owner?.status, SCALING_LIMITED)?.message;
+  const { reason } = conditionOf(hpa.status, SCALING_LIMITED) ?? {};
+  const { replicas: asked } = askedBy(hpa);
+  const isAtMaximum = reason === "TooManyReplicas" && minReplicas < maxReplicas && asked > maxReplicas;
+  const seen = isAtMaximum
+    ? `wants ${asked}, has ${maxReplicas}: limited by ${limitNames(hpa, owner)[reason]}`
+    : undefined;
+  if ((recorded ?? seen) === undefined) return undefined;
+  const limit = owner?.status?.range?.maxBy ?? (owner ? "maxReplicaCount" : "the HPA's maxReplicas");
+  return [
+    `it ${recorded ?? seen}`,
+    `Work may pile up. Raise ${limit}, or the target if each pod can do more.`,
+  ];
 }
 
-/** With `mayRest`, something else wakes the workload from zero. */
-export async function checkHpa(walk: Walk, hpa: Hpa, mayRest = false): Promise<void> {
+/** `owner` is the ScaledObject that generated it, and that wakes the workload from zero. */
+export async function checkHpa(chain: Chain, hpa: Hpa, owner?: ScaledObject): Promise<void> {
   const { name } = hpa.metadata;
   const { scaleTargetRef: target, minReplicas = 1, maxReplicas } = hpa.spec;
-  const active = conditionOf(hpa.status, SCALING_ACTIVE);
-  if (mayRest && active?.reason === "ScalingDisabled")
-    return walk.ok("HPA", `${name} rests while ${target.kind} ${target.name} is at zero`);
-  const pods = await checkReadyPods(walk, hpa);
-  const failed = [conditionOf(hpa.status, "AbleToScale"), active].find((each) => each?.status === "False");
-  if (failed) {
-    const remedy = REMEDIES[failed.reason ?? ""] ?? `See: kubectl describe hpa ${name} -n ${walk.namespace}`;
-    throw new BrokenLink("HPA", `${name} reports ${failed.reason}: ${failed.message}`, remedy);
+  const pods = await chain.pods.readiness(chain.namespace, target);
+  const failure = hpaFailure(hpa);
+  const fault = valueTargetFault(hpa, pods);
+  // A lack of pods makes an HPA's own metrics fail, and is then the cause.
+  if (pods?.trouble && (failure ?? fault)) checkPods(chain, target, pods);
+  if (owner && (failure?.reason === "ScalingDisabled" || pods?.wanted === 0)) {
+    const limit = describeLimit(hpa, owner);
+    const detail = `${name} rests while ${target.kind} ${target.name} is at zero`;
+    return limit ? chain.warning("HPA", [detail, limit[0]], limit[1]) : chain.ok("HPA", detail);
   }
-  if (!active) return walk.unchecked("HPA", `${name} has not run yet; Kubernetes runs it every 15 s`);
+  if (fault)
+    throw new BrokenLink(
+      "HPA",
+      fault,
+      `See why the pods are not ready (kubectl get pods -n ${chain.namespace}), or use an AverageValue target, which does not depend on them.`,
+    );
+  if (failure) {
+    const remedy = REMEDIES[failure.reason] ?? `See: kubectl describe hpa ${name} -n ${chain.namespace}`;
+    throw new BrokenLink("HPA", `${name} reports ${failure.cause}`, remedy, failure);
+  }
+  if (hasScaledToZero(hpa))
+    return chain.ok(
+      "HPA",
+      `${name} has scaled ${target.kind} ${target.name} to zero, and wakes it when a metric rises`,
+    );
 
-  const { currentReplicas = 0, desiredReplicas = 0 } = hpa.status ?? {};
-  const holdsBack = (hpa.status?.conditions ?? []).filter(
+  const { currentReplicas = 0, desiredReplicas = 0, conditions = [] } = hpa.status ?? {};
+  const holdsBack = conditions.filter(
     ({ type, status, reason }) =>
-      (type === "ScalingLimited" && status === "True") || reason?.endsWith("Stabilized"),
+      (type === SCALING_LIMITED && status === "True") || reason?.endsWith("Stabilized"),
   );
   const details = [
     `${name} wants ${counted(desiredReplicas, "replica")} of ${target.kind} ${target.name}, which has ${currentReplicas}; it keeps between ${minReplicas} and ${maxReplicas}`,
     ...holdsBack.map(({ reason, message }) => `${reason}: ${message}`),
   ];
   const tolerated = describeTolerance(hpa);
-  if (tolerated) walk.warning("HPA", [...details, tolerated], TOLERANCE_REMEDY);
-  else if (pods === "unseen")
-    walk.unchecked(
-      "HPA",
-      ...details,
-      "a Value target needs a ready pod, and you may not see whether there is one",
-    );
-  else walk.ok("HPA", ...details);
+  const [doubt, remedy = TOLERANCE_REMEDY] = describeLimit(hpa, owner) ?? [tolerated];
+  if (!conditionOf(hpa.status, SCALING_ACTIVE))
+    chain.unchecked("HPA", `${name} has not run yet; Kubernetes runs it every ${HPA_PERIOD_MS / 1000} s`);
+  else if (doubt) chain.warning("HPA", [...details, doubt], remedy);
+  else chain.ok("HPA", ...details);
+  checkPods(chain, target, pods);
 }

@@ -1,31 +1,26 @@
 // What ScaledObjects and ScaledJobs share: a status that the controller's polls keep, and a pause.
 import type { Trigger } from "../../catalog/trigger.js";
 import { conditionOf, SCHEDULED } from "../../plans/conditions.js";
+import type { Pause } from "../../plans/pauses.js";
 import type { Status } from "../../plans/step.js";
 import { failureMessages } from "../../plans/trigger-status.js";
+import { whyNotReady } from "../../plans/trouble.js";
 import type { Outcome } from "../../readings/outcome.js";
 import type { KubeObject } from "../../resources/object.js";
 import type { ScaledJob } from "../../resources/scaled-job.js";
 import { isCurrent } from "./definition.js";
 import { failedReading, FROM_STATUS, reportReading, storedOutcomes } from "./reading.js";
-import type { Walk } from "./walk.js";
+import type { Chain } from "./chain.js";
 
-export const describePause = (
-  { kind, metadata }: KubeObject,
-  annotation: string,
-  effect: string,
-): string[] => [
-  `paused by the annotation ${annotation}: ${effect}`,
+export const describePause = ({ kind, metadata }: KubeObject, { annotation, text }: Pause): string[] => [
+  text,
   `to resume: kubectl annotate ${kind?.toLowerCase()} ${metadata.name} -n ${metadata.namespace} ${annotation}-`,
 ];
 
+/** What Ready says against the object, if that is, or is not, about its triggers. */
 function notReady(object: ScaledJob, byTriggers: boolean): string | undefined {
-  const ready = isCurrent(object) ? conditionOf(object.status, "Ready") : undefined;
-  const applies =
-    ready?.reason !== undefined &&
-    ready.status !== "True" &&
-    ready.reason.endsWith("TriggerError") === byTriggers;
-  return applies ? ready.message : undefined;
+  const isOfTriggers = conditionOf(object.status, "Ready")?.reason?.endsWith("TriggerError");
+  return isCurrent(object) && isOfTriggers === byTriggers ? whyNotReady(object.status) : undefined;
 }
 
 /** Why the controller will not act, whatever the triggers say. */
@@ -39,7 +34,7 @@ export function storedFailures(object: ScaledJob, triggers: readonly Trigger[]):
 
 /** Takes the reading link from status, and returns its outcomes if status has them. */
 export function checkStoredReading(
-  walk: Walk,
+  chain: Chain,
   object: ScaledJob,
   triggers: readonly Trigger[],
   work: (outcomes: Outcome[]) => string[],
@@ -49,7 +44,7 @@ export function checkStoredReading(
   if (failures.length > 0) throw failedReading([...failures, consequence], object.status);
   const outcomes = isCurrent(object) ? storedOutcomes(triggers, object.status) : undefined;
   if (!outcomes) {
-    walk.unchecked(
+    chain.unchecked(
       "reading",
       `${because}, and status holds no value`,
       "it has not been polled since its last edit, or KEDA's own CRDs drop the values",
@@ -58,8 +53,8 @@ export function checkStoredReading(
   }
   const oldest = object.status?.triggers?.map(({ time }) => time).sort()[0];
   reportReading(
-    walk,
-    [...work(outcomes), `read ${walk.ago(oldest)}; ${FROM_STATUS}, as ${because}`],
+    chain,
+    [...work(outcomes), `read ${chain.ago(oldest)}; ${FROM_STATUS}, as ${because}`],
     outcomes.some(({ reading }) => reading?.note),
   );
   return outcomes;

@@ -6,13 +6,14 @@ import type { Trigger } from "../../catalog/trigger.js";
 import { ApiError, hasStatus } from "../../kube/errors.js";
 import type { Outcome } from "../../readings/outcome.js";
 import { sumOf } from "../../readings/reading.js";
-import { METRICS_GROUP, METRICS_GROUP_VERSION, pathOf } from "../../resources/kinds.js";
+import { pathOf } from "../../resources/kinds.js";
 import { triggerIndexOf } from "../../resources/names.js";
 import type { ScaledJobStatus } from "../../resources/scaled-job.js";
 import type { TriggerReport } from "../../resources/trigger.js";
+import { EXTERNAL_API } from "../../resources/metrics-apis.js";
 import { MAX_TIMEOUT_MS } from "../../../scalers/contract/limits.js";
-import { FORBIDDEN, type Seen, unlessForbidden } from "../user-cluster.js";
-import { BrokenLink, type Walk } from "./walk.js";
+import { unlessForbidden } from "../user-cluster.js";
+import { BrokenLink, type Chain } from "./chain.js";
 
 export interface Value {
   value: number;
@@ -21,7 +22,7 @@ export interface Value {
 }
 
 export const FROM_STATUS = "from status, whose values lag by up to a minute";
-export const MAY_NOT_QUERY = `you may not query ${METRICS_GROUP}`;
+export const MAY_NOT_QUERY = `you may not query ${EXTERNAL_API.group}`;
 
 type Codes = Pick<TriggerReport, "code" | "errorCode">;
 type Coded = (Codes & { triggers?: TriggerReport[] }) | undefined;
@@ -45,7 +46,7 @@ const REMEDIES = new Map<string | undefined, string>([
   ],
   [
     "UNAVAILABLE",
-    "The message is from Plimsoll's pods. If it names no remedy, see that the backend is up and that they can reach it.",
+    "See that the backend is up, and that Plimsoll's pods can reach it: check the address and any NetworkPolicy.",
   ],
 ]);
 
@@ -65,47 +66,48 @@ export function failedReading(details: string[], status: Coded, error?: unknown)
     ...reports.map(({ errorCode }) => errorCode),
     hasStatus(error, 503) ? "UNAVAILABLE" : undefined,
   ];
-  const remedy = REMEDIES.get(codes.find((code) => REMEDIES.has(code))) ?? "Mend what the message names.";
-  return new BrokenLink("reading", details, `${remedy} Nothing is scaled down on a failed reading.`);
+  const code = codes.find((each) => REMEDIES.has(each));
+  const remedy = REMEDIES.get(code) ?? "Mend what the message names.";
+  return new BrokenLink("reading", details, remedy, { wasRefused: code === "FAILED_PRECONDITION" });
 }
 
 /** A note says that the value is not the backend's own: it had no data, or its value was out of range. */
-export function reportReading(walk: Walk, lines: string[], isNoted: boolean): void {
-  if (!isNoted) return walk.ok("reading", ...lines);
-  walk.warning(
+export function reportReading(chain: Chain, lines: string[], isNoted: boolean): void {
+  if (!isNoted) return chain.ok("reading", ...lines);
+  chain.warning(
     "reading",
     lines,
-    "It scales on a stand-in for the backend's value. Run the query yourself, and see that it matches something. " +
-      'Where the trigger has ignoreNullValues, "false" makes a lack of data hold the replicas and not count as 0.',
+    "The value is not simply the backend's, as its note says. If there is no data, run the query yourself and see that it " +
+      'matches something; ignoreNullValues: "false" makes a lack of data hold the replicas. A lower bound scales out and never in.',
   );
 }
 
-const metricPath = ({ namespace }: Walk, name: string): string =>
-  pathOf({ apiVersion: METRICS_GROUP_VERSION, plural: name.toLowerCase() }, namespace);
+const metricPath = ({ namespace }: Chain, name: string): string =>
+  pathOf({ apiVersion: EXTERNAL_API.apiVersion, plural: name.toLowerCase() }, namespace);
 
-export function askAsHpa(walk: Walk, name: string, labelSelector: string): Promise<Seen<ValueList>> {
+export function askAsHpa(chain: Chain, name: string, labelSelector: string): Promise<ValueList | undefined> {
   const options = { query: { labelSelector }, timeoutMs: MAX_TIMEOUT_MS + 5_000 };
-  return unlessForbidden(walk.cluster.client.request<ValueList>("GET", metricPath(walk, name), options));
+  return unlessForbidden(chain.cluster.client.request<ValueList>("GET", metricPath(chain, name), options));
 }
 
-/** `consequences` are added to the message if it fails. */
+/** `undefined` if the user may not ask. `consequences` are added to the message if it fails. */
 export async function queryMetric(
-  walk: Walk,
+  chain: Chain,
   name: string,
   labelSelector: string,
   status: Coded,
   consequences: string[] = [],
-): Promise<Seen<Value>> {
-  const list = await askAsHpa(walk, name, labelSelector).catch((error: unknown) =>
+): Promise<Value | undefined> {
+  const list = await askAsHpa(chain, name, labelSelector).catch((error: unknown) =>
     Promise.reject(failedReading([messageOf(error), ...consequences], status, error)),
   );
-  if (list === FORBIDDEN) return list;
+  if (!list) return undefined;
   const items = list.items ?? [];
   if (items.length === 0) {
     throw new BrokenLink(
       "reading",
       `no series of ${name} matches the selector ${labelSelector}`,
-      `Correct the HPA's selector. This lists the series and their labels: kubectl get --raw ${metricPath(walk, name)}`,
+      `Correct the HPA's selector. This lists the series and their labels: kubectl get --raw ${metricPath(chain, name)}`,
     );
   }
   const value = sumOf(items.map((item) => ({ value: parseQuantity(item.value) ?? 0 })));

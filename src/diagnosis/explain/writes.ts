@@ -1,12 +1,10 @@
 // Whether the controller's writes for an object get through.
 import { SLOW_MS } from "../../controllers/runtime/gateway.js";
-import { conditionOf } from "../../plans/conditions.js";
+import { conditionOf, STATUS_BLOCKED, WRITE_BLOCKED } from "../../plans/conditions.js";
 import type { Status } from "../../plans/step.js";
-import { STATUS_BLOCKED, WRITE_BLOCKED } from "../../plans/write-blocked.js";
 import { EVENT } from "../../resources/kinds.js";
 import type { Manifest } from "../../resources/object.js";
-import { FORBIDDEN } from "../user-cluster.js";
-import { BrokenLink, type Walk } from "./walk.js";
+import { BrokenLink, type Chain } from "./chain.js";
 
 /** An Event that goes on is renewed after each attempt, and attempts are at most this far apart. */
 const EVENT_LASTS_MS = 180_000;
@@ -28,23 +26,20 @@ export function checkWrites({ status }: Manifest<Status>): void {
 }
 
 /** Status cannot say that it is not being written, so an Event does. */
-export async function checkStatusWrites(walk: Walk, { metadata }: Manifest): Promise<void> {
+export async function checkStatusWrites(chain: Chain, { metadata }: Manifest): Promise<void> {
   const fieldSelector = `involvedObject.uid=${metadata.uid},reason=${STATUS_BLOCKED}`;
-  const events = await walk.cluster.list<{ message: string; lastTimestamp: string }>(EVENT, walk.namespace, {
-    fieldSelector,
-  });
-  if (events === FORBIDDEN) return;
-  const last = events.toSorted((a, b) => Date.parse(a.lastTimestamp) - Date.parse(b.lastTimestamp)).at(-1);
+  type Event = { message: string; lastTimestamp: string };
+  const events = await chain.cluster.list<Event>(EVENT, chain.namespace, { fieldSelector });
+  const last = events?.toSorted((a, b) => Date.parse(a.lastTimestamp) - Date.parse(b.lastTimestamp)).at(-1);
   if (!last) return;
   const seenAt = Date.parse(last.lastTimestamp);
-  const writes = (metadata.managedFields ?? []) as { subresource?: string; time?: string }[];
-  const isOver = writes.some(
+  const isOver = metadata.managedFields?.some(
     ({ subresource, time = "" }) => subresource === "status" && Date.parse(time) >= seenAt - STAMP_LEADS_MS,
   );
-  if (isOver || walk.cluster.now() - seenAt > EVENT_LASTS_MS) return;
+  if (isOver || chain.cluster.now() - seenAt > EVENT_LASTS_MS) return;
   throw new BrokenLink(
     "controller",
-    [last.message, `seen ${walk.ago(last.lastTimestamp)}; status may be out of date`],
+    [last.message, `seen ${chain.ago(last.lastTimestamp)}; status may be out of date`],
     REMEDY,
   );
 }

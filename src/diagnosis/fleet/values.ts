@@ -1,6 +1,7 @@
 // Each metric's value and target. An HPA has the newest, status has the exact total, and a spec has only the target.
 import { parseParameters } from "../../../scalers/contract/parameters.js";
 import { parseQuantity } from "../../../scalers/kit/quantity.js";
+import { loadScalers } from "../../catalog/scalers.js";
 import { metricsSeenBy } from "../../plans/hpa-status.js";
 import { conditionOf, SCALING_ACTIVE } from "../../plans/conditions.js";
 import type { Hpa } from "../../resources/hpa.js";
@@ -8,7 +9,6 @@ import { triggerIndexOf } from "../../resources/names.js";
 import type { ScaledJob } from "../../resources/scaled-job.js";
 import type { MetricValue } from "../../resources/scaling-history.js";
 import type { TriggerReport, TriggerSpec } from "../../resources/trigger.js";
-import type { Scalers } from "../../rules/scope.js";
 import { targetOf } from "../../rules/trigger.js";
 
 /** Beside an error, status keeps a value that is no longer true. */
@@ -36,12 +36,11 @@ export function valuesOfHpa(
 export async function valuesOfTriggers(
   object: ScaledJob,
   triggers: readonly TriggerSpec[],
-  scalers: Scalers,
   per: MetricValue["per"],
 ): Promise<MetricValue[]> {
   const values = await Promise.all(
     triggers.map(async ({ name, type, metadata, metricType }, index): Promise<MetricValue> => {
-      const scaler = await scalers.get(type);
+      const scaler = await (await loadScalers()).get(type);
       const parsed = scaler && parseParameters(scaler, { series: "one", metadata, auth: {}, env: {} });
       return {
         name: name || type,

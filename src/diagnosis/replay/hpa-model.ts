@@ -1,7 +1,14 @@
 // A model of Kubernetes' HPA controller, for external metrics and pods that are ready at once.
-// test/e2e/replay.test.ts compares it with the real one.
+// test/slow/replay.test.ts compares it with the real one.
 import { parseQuantity } from "../../../scalers/kit/quantity.js";
 import type { Behavior, Hpa, HpaMetric } from "../../resources/hpa.js";
+import {
+  DEFAULT_BEHAVIOR,
+  HPA_DOWNSCALE_WINDOW_SECONDS,
+  isTolerated,
+  ratioOf,
+  replicasFor,
+} from "../../resources/hpa-formula.js";
 
 type Rules = NonNullable<Behavior["scaleUp"]>;
 
@@ -10,22 +17,10 @@ interface Recommendation {
   count: number;
 }
 
-/** kube-controller-manager's defaults. */
-export const HPA_SYNC_MS = 15_000;
-const DEFAULT_TOLERANCE = 0.1;
-const DOWNSCALE_WINDOW_SECONDS = 300;
 /** The API server accepts no longer period in a policy. */
 const LONGEST_PERIOD_MS = 1_800_000;
 
-const BY_ALL = { type: "Percent", value: 100, periodSeconds: 15 };
-const DEFAULT_POLICIES = { up: [BY_ALL, { type: "Pods", value: 4, periodSeconds: 15 }], down: [BY_ALL] };
-
 const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
-
-const toleranceOf = (rules: Rules | undefined): number =>
-  rules?.tolerance === undefined
-    ? DEFAULT_TOLERANCE
-    : (parseQuantity(String(rules.tolerance)) ?? DEFAULT_TOLERANCE);
 
 function countFor(
   { target }: NonNullable<HpaMetric["external"]>,
@@ -33,15 +28,12 @@ function countFor(
   current: number,
   behavior: Behavior | undefined,
 ): number {
-  // In thousandths, as the controller does, or 0.3 / 0.1 would round the wrong way.
-  const [have, want] = [value, parseQuantity(target.averageValue ?? target.value ?? "") ?? NaN].map((each) =>
-    Math.round(each * 1000),
-  ) as [number, number];
-  const isAverage = target.type === "AverageValue";
-  const ratio = have / (isAverage ? want * current : want);
-  if (ratio >= 1 - toleranceOf(behavior?.scaleDown) && ratio <= 1 + toleranceOf(behavior?.scaleUp))
-    return current;
-  return Math.ceil(isAverage ? have / want : ratio * current);
+  const scaling = {
+    target: parseQuantity(target.averageValue ?? target.value ?? "") ?? NaN,
+    metricType: target.type,
+  };
+  const ratio = ratioOf(value, scaling.target * (target.type === "Value" ? 1 : current));
+  return isTolerated(ratio, behavior) ? current : replicasFor(value, scaling, current);
 }
 
 /** One HPA's memory. Make a new one when the HPA is deleted. */
@@ -49,7 +41,7 @@ export class HpaModel {
   #recommendations: Recommendation[] | undefined;
   #changes: { at: number; by: number }[] = [];
 
-  constructor(private readonly downscaleWindowSeconds = DOWNSCALE_WINDOW_SECONDS) {}
+  constructor(private readonly downscaleWindowSeconds = HPA_DOWNSCALE_WINDOW_SECONDS) {}
 
   /** The count after one sync. `valueOf` gives `undefined` for a metric that cannot be read. */
   sync(
@@ -105,13 +97,15 @@ export class HpaModel {
   /** How many replicas the policies let it add or remove now. Each counts from the start of its period. */
   #room(way: "up" | "down", rules: Rules | undefined, current: number, now: number): number {
     if (rules?.selectPolicy === "Disabled") return 0;
-    const rooms = (rules?.policies ?? DEFAULT_POLICIES[way]).map(({ type, value, periodSeconds }) => {
-      const recent = this.#changes.filter(({ at }) => now - at < periodSeconds * 1000);
-      const start = recent.reduce((count, { by }) => count - by, current);
-      if (way === "up")
-        return (type === "Pods" ? start + value : Math.ceil(start * (1 + value / 100))) - current;
-      return current - (type === "Pods" ? start - value : Math.trunc(start * (1 - value / 100)));
-    });
+    const rooms = (rules?.policies ?? DEFAULT_BEHAVIOR[way === "up" ? "scaleUp" : "scaleDown"].policies).map(
+      ({ type, value, periodSeconds }) => {
+        const recent = this.#changes.filter(({ at }) => now - at < periodSeconds * 1000);
+        const start = recent.reduce((count, { by }) => count - by, current);
+        if (way === "up")
+          return (type === "Pods" ? start + value : Math.ceil(start * (1 + value / 100))) - current;
+        return current - (type === "Pods" ? start - value : Math.trunc(start * (1 - value / 100)));
+      },
+    );
     return Math.max(0, rules?.selectPolicy === "Min" ? Math.min(...rooms) : Math.max(...rooms));
   }
 }

@@ -1,5 +1,7 @@
 // `--set PATH=VALUE`, with paths as Helm writes them.
 import { parse } from "yaml";
+import { UsageError } from "../../base/usage-error.js";
+import { valueAt } from "../../rules/fields.js";
 
 export interface Override {
   written: string;
@@ -14,7 +16,7 @@ const ASSIGNMENT = new RegExp(String.raw`^\.?(${KEY}(?:\.${KEY}|\[\d+\])*)=(.*)$
 export function parseOverride(written: string): Override {
   const [, field, text] = ASSIGNMENT.exec(written) ?? [];
   if (field === undefined || text === undefined)
-    throw new Error(`--set ${written} must be FIELD=VALUE, such as triggers[0].metadata.threshold=20`);
+    throw new UsageError(`--set ${written} must be FIELD=VALUE, such as triggers[0].metadata.threshold=20`);
   const keys = (field.match(new RegExp(KEY, "g")) ?? []).map((key) =>
     /^\d+$/.test(key) ? Number(key) : key.replace(/\\(.)/g, "$1"),
   );
@@ -26,27 +28,37 @@ export function parseOverride(written: string): Override {
   try {
     return { written, path, value: isText ? text : parse(text) };
   } catch {
-    throw new Error(`--set ${written}: the value is not valid YAML`);
+    throw new UsageError(`--set ${written}: the value is not valid YAML`);
   }
 }
 
-const childOf = (node: unknown, key: string | number): unknown =>
-  node instanceof Object && Object.hasOwn(node, key) ? (node as Record<string, unknown>)[key] : undefined;
-
-export const valueAt = (root: unknown, path: Override["path"]): unknown => path.reduce(childOf, root);
+/** The later of two for one field would win without a word, as it would over one for a field inside it. */
+export function parseOverrides(flags: readonly string[]): Override[] {
+  const overrides = flags.map(parseOverride);
+  overrides.forEach((later, index) => {
+    const earlier = overrides
+      .slice(0, index)
+      .find(({ path }) => later.path.every((key, at) => key === path[at]));
+    if (earlier)
+      throw new UsageError(
+        `--set ${earlier.written} and --set ${later.written} set the same field; give one, or run replay for each`,
+      );
+  });
+  return overrides;
+}
 
 /** A changed copy. */
 export function withOverride<T>(root: T, { written, path, value }: Override): T {
   const change = (node: unknown, [key, ...rest]: Override["path"]): unknown => {
     if (key === undefined) return value;
-    const child = change(childOf(node, key), rest);
+    const child = change(valueAt(node, [key]), rest);
     if (typeof key === "string" && !Array.isArray(node)) {
       const fields = Object.entries({ ...(node as object), [key]: child });
       return Object.fromEntries(fields.filter(([, field]) => field !== undefined));
     }
     const items: unknown[] = Array.isArray(node) ? node : [];
     if (typeof key === "string" || key > items.length)
-      throw new Error(
+      throw new UsageError(
         `--set ${written}: the list has no item ${key}; its ${items.length} are counted from [0]`,
       );
     return items.toSpliced(key, 1, ...(child === undefined ? [] : [child]));

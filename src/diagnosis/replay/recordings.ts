@@ -11,7 +11,8 @@ import type { Binding, Trigger } from "../../catalog/trigger.js";
 import { triggerPrefix } from "../../resources/names.js";
 import type { ScaledObjectSpec } from "../../resources/scaled-object.js";
 import { queryRange } from "./range-query.js";
-import { type Range, type Recording, timeOf } from "./range.js";
+import { type Progress, type Range, type Recording, timeOf } from "./range.js";
+import { UsageError } from "../../base/usage-error.js";
 
 export interface RecordingSettings {
   /** The server that scraped Plimsoll or KEDA. */
@@ -43,7 +44,11 @@ export function exportedQuery(
   return `max(${own("value")} and (${newest}) unless ${own("failing")} == 1) or (max(${keda}) unless on() ${own("failing")})`;
 }
 
-async function fromClock({ scaler, endpoint, query }: Binding, range: Range): Promise<Recording> {
+async function fromClock(
+  { scaler, endpoint, query }: Binding,
+  range: Range,
+  progress: Progress,
+): Promise<Recording> {
   // The cron scaler uses nothing of these contexts but the time.
   const client = await scaler.connect(endpoint, {} as ConnectContext);
   const recording: Recording = [];
@@ -52,6 +57,7 @@ async function fromClock({ scaler, endpoint, query }: Binding, range: Range): Pr
     const now = timeOf(range, step);
     if (Math.floor(now / MINUTE) !== minute) {
       minute = Math.floor(now / MINUTE);
+      progress("following a cron trigger", step / range.steps);
       value = (await scaler.read(client, query, { now: () => now } as ReadContext)).samples[0]?.value ?? 0;
     }
     recording.push(value);
@@ -67,6 +73,7 @@ export class Recordings {
     private readonly range: Range,
     private readonly settings: RecordingSettings,
     private readonly warn: (message: string) => void,
+    private readonly progress: Progress,
   ) {}
 
   async of(
@@ -76,15 +83,26 @@ export class Recordings {
     if (spec.type === "cron" || spec.type === "prometheus") {
       if (!binding) throw new Error(error.message || "its credentials must be in the files, as a Secret");
       return this.#once(binding.key, () =>
-        spec.type === "cron" ? fromClock(binding, this.range) : this.#query(binding),
+        spec.type === "cron" ? fromClock(binding, this.range, this.progress) : this.#query(binding),
       );
     }
     const serverAddress = this.settings.prometheus;
     if (serverAddress === undefined)
-      throw new Error(
+      throw new UsageError(
         "its backend keeps no history; give --prometheus URL, the server that scrapes Plimsoll or KEDA",
       );
-    const query = exportedQuery(definition, index);
+    return this.#at(serverAddress, definition, exportedQuery(definition, index));
+  }
+
+  /** From `--prometheus`, or else from the server of the object's first prometheus trigger, with its credentials. */
+  async ofQuery(definition: Definition<ScaledObjectSpec>, query: string): Promise<Recording> {
+    if (this.settings.prometheus !== undefined) return this.#at(this.settings.prometheus, definition, query);
+    const { binding } = definition.triggers.find(({ spec }) => spec.type === "prometheus") ?? {};
+    if (!binding) throw new UsageError("give --prometheus URL, the server to ask");
+    return this.#query(binding, query);
+  }
+
+  #at(serverAddress: string, definition: Definition<ScaledObjectSpec>, query: string): Promise<Recording> {
     const permissions = { podIdentity: false, linkLocal: this.settings.allowLinkLocal ?? false };
     const input = {
       namespace: definition.namespace,
@@ -105,16 +123,17 @@ export class Recordings {
   }
 
   /** Sends a prometheus trigger's own request, with its credentials and headers, as a range query. */
-  async #query({ endpoint, query }: Prepared<unknown, unknown>): Promise<Recording> {
+  async #query({ endpoint, query }: Prepared<unknown, unknown>, instead?: string): Promise<Recording> {
     const { server } = endpoint as HttpEndpoint<never>;
     const url = new URL((query as ReturnType<typeof prometheus.prepare>["query"]).url);
     url.pathname += "_range";
+    if (instead !== undefined) url.searchParams.set("query", instead);
     const connection = new HttpConnection(
       server,
       this.settings.allowLinkLocal ? lookup : refusingLinkLocal(),
     );
     try {
-      return await queryRange(connection, url.href, this.range, this.warn);
+      return await queryRange(connection, url.href, this.range, this.warn, this.progress);
     } finally {
       connection.close();
     }

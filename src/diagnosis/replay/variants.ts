@@ -1,15 +1,19 @@
 // The ScaledObject as written, and as `--set` changes it.
+import { describeProblems } from "../../../scalers/contract/problem.js";
 import { describeDefinition, type Policy, resolveDefinition } from "../../catalog/definition.js";
 import { policyFrom, type PolicySettings } from "../../catalog/policy.js";
 import type { Trigger } from "../../catalog/trigger.js";
 import { phaseOf } from "../../plans/scaled-object/step.js";
-import { SCALED_JOB } from "../../resources/kinds.js";
+import { type Kind, SCALED_JOB } from "../../resources/kinds.js";
 import { type ScaledObject, scaledObjects } from "../../resources/scaled-object.js";
+import { malformedTargetWait } from "../../resources/target-wait.js";
 import { scaledObjectKind } from "../../rules/definition-kinds.js";
+import { listAt, valueAt } from "../../rules/fields.js";
 import type { FileSource } from "../../sources/file-source.js";
 import { locate } from "../from-files.js";
-import { type Override, parseOverride, valueAt, withOverride } from "./overrides.js";
+import { type Override, parseOverrides, withOverride } from "./overrides.js";
 import type { Scenario } from "./simulate.js";
+import { UsageError } from "../../base/usage-error.js";
 
 export interface VariantSettings extends PolicySettings {
   namespace?: string;
@@ -18,7 +22,17 @@ export interface VariantSettings extends PolicySettings {
   serverAddress?: string;
 }
 
-type Variant = Pick<Scenario, "object" | "definition">;
+export interface Variant extends Pick<Scenario, "object" | "definition"> {
+  /** How it differs from the object as written. */
+  set: string[];
+}
+
+export interface Variants {
+  /** As written and, with `--set`, as changed. */
+  given: [Variant, ...Variant[]];
+  change(base: Variant, set: string[]): Promise<Variant>;
+  policy: Policy;
+}
 
 export const nameOf = ({ spec, index }: Trigger): string => `trigger ${spec.name || index} (${spec.type})`;
 
@@ -41,7 +55,9 @@ async function resolve(source: FileSource, policy: Policy, object: ScaledObject)
     if (trigger.target === undefined && !definition.formula)
       throw failure(`${nameOf(trigger)}: its target is not in the files, so it cannot be replayed`);
   }
-  return { object, definition };
+  const malformed = malformedTargetWait(object);
+  if (malformed.length > 0) throw failure(describeProblems(malformed));
+  return { object, definition, set: [] };
 }
 
 /** A mistyped field would otherwise give two equal runs, and the conclusion that it does not matter. */
@@ -49,18 +65,17 @@ function requireEffect(overrides: readonly Override[], before: Variant, after: V
   const warningsOf = ({ definition }: Variant): string[] =>
     definition.triggers.flatMap(({ warnings }) => warnings);
   const ignored = warningsOf(after).find((warning) => !warningsOf(before).includes(warning));
-  if (ignored) throw new Error(`--set: ${ignored}`);
+  if (ignored) throw new UsageError(`--set: ${ignored}`);
   const { labels, annotations } = after.object.metadata;
   const read = { metadata: { labels, annotations }, spec: after.definition.spec };
   for (const { written, path, value } of overrides)
     if (value !== undefined && valueAt(read, path) === undefined)
-      throw new Error(`--set ${written}: that is not a field that a replay reads`);
+      throw new UsageError(`--set ${written}: that is not a field that a replay reads`);
 }
 
 function withServerAddress(object: ScaledObject, value: string | undefined): ScaledObject {
-  const triggers = valueAt(object, ["spec", "triggers"]);
-  if (value === undefined || !Array.isArray(triggers)) return object;
-  return triggers.reduce<ScaledObject>((changed, trigger, index) => {
+  if (value === undefined) return object;
+  return listAt(object, "spec", "triggers").reduce<ScaledObject>((changed, trigger, index) => {
     const path = ["spec", "triggers", index, "metadata", "serverAddress"];
     return valueAt(trigger, ["type"]) === "prometheus"
       ? withOverride(changed, { written: "", path, value })
@@ -72,25 +87,21 @@ export async function variantsOf(
   source: FileSource,
   text: string,
   options: VariantSettings,
-): Promise<[Variant, ...Variant[]]> {
-  const overrides = (options.set ?? []).map(parseOverride);
-  const other = source.references().find((each) => each.name === text && each.kind === SCALED_JOB.kind);
-  if (
-    other &&
-    !source
-      .store(scaledObjects)
-      .values()
-      .some(({ metadata }) => metadata.name === text)
-  )
+): Promise<Variants> {
+  const overrides = parseOverrides(options.set ?? []);
+  const isKind = ({ kind }: Kind): boolean =>
+    source.references().some((each) => each.name === text && each.kind === kind);
+  if (isKind(SCALED_JOB) && !isKind(scaledObjects))
     throw new Error(`${text} is a ScaledJob, and only a ScaledObject can be replayed`);
-  const { namespace, name } = locate(source, text, options.namespace, [scaledObjects]);
-  const stored = source.store(scaledObjects).get(namespace, name) as ScaledObject | undefined;
-  if (!stored) throw source.explainAbsence(scaledObjects, namespace, name);
-
+  const stored = locate(source, text, options.namespace, [scaledObjects]) as ScaledObject;
   const policy = await policyFrom(options);
   const written = await resolve(source, policy, withServerAddress(stored, options.serverAddress));
-  if (overrides.length === 0) return [written];
-  const changed = await resolve(source, policy, overrides.reduce(withOverride, written.object));
+  const change: Variants["change"] = async (base, set) => ({
+    ...(await resolve(source, policy, parseOverrides(set).reduce(withOverride, base.object))),
+    set: [...base.set, ...set],
+  });
+  if (overrides.length === 0) return { given: [written], change, policy };
+  const changed = await change(written, options.set ?? []);
   requireEffect(overrides, written, changed);
-  return [written, changed];
+  return { given: [written, changed], change, policy };
 }

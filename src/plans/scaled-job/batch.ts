@@ -30,6 +30,8 @@ export function freshReadings(outcomes: readonly Outcome[], { monotonic }: Time)
     if (reading && monotonic - reading.arrivedAt < OLDEST_READING_MS) {
       fresh.metrics = fresh.metrics.concat(metrics);
       fresh.expireAt = Math.min(fresh.expireAt, reading.arrivedAt + OLDEST_READING_MS);
+      // What was counted may start Jobs, but too little of it does not show that the trigger is idle.
+      fresh.someFailed ||= reading.lowerBound === true && !metrics.some(({ active }) => active);
     } else fresh.someFailed = true;
   }
   return fresh;
@@ -40,7 +42,7 @@ export function planBatch(
   object: ScaledJob,
   spec: ScaledJobSpec,
   snapshot: JobSnapshot,
-  readings: FreshReadings & Pick<Load, "schedule">,
+  readings: FreshReadings & Pick<Load, "schedule" | "quota">,
   unfinished: Batch | undefined,
   { now }: Time,
 ): Batch {

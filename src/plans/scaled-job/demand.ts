@@ -1,34 +1,46 @@
 // How many Jobs to start: KEDA's arithmetic, with its working shown.
-import { parseDecimal } from "../../../scalers/contract/values.js";
 import type { TriggerMetric } from "../../readings/outcome.js";
-import type { ScaledJobSpec } from "../../resources/scaled-job.js";
+import { SCALED_JOB } from "../../resources/kinds.js";
+import { ownBoundsOf } from "../../resources/own-bounds.js";
+import {
+  runningShareOf,
+  type ScaledJobSpec,
+  type ScalingStrategy as Strategy,
+  strategyOf,
+} from "../../resources/scaled-job.js";
 import { describeLimits, describeWindows, type ScheduleEffect } from "../../resources/schedule-effect.js";
+import { applyLimits } from "../count.js";
+import { describeShortfall, quotaLimit, type Share } from "../quota/member.js";
+import { scheduleCeiling, scheduleFloor, schedulePause } from "../schedule-limits.js";
 
 export type Scaling = Pick<ScaledJobSpec, "minReplicaCount" | "maxReplicaCount" | "scalingStrategy">;
 
+type Metric = Omit<TriggerMetric, "name">;
+
 export interface Load {
   /** From the triggers that could be read. */
-  metrics: readonly Omit<TriggerMetric, "name">[];
+  metrics: readonly Metric[];
   someFailed: boolean;
   /** Unfinished Jobs, pending ones included. */
   running: number;
   /** `undefined` while pods cannot be seen. */
   pending: number | undefined;
   schedule?: ScheduleEffect;
+  quota?: Share;
 }
 
 export interface Demand {
   create: number;
   /** One line per step. */
   working: string[];
+  /** Such as `wants 6, has 2: quota gpus`. */
+  shortfall?: string;
 }
 
 interface Need {
   queue: number;
   jobs: number;
 }
-
-export const DEFAULT_MAX = 100;
 
 export const countsPending = ({ scalingStrategy }: Scaling): boolean =>
   scalingStrategy?.strategy === "accurate" || scalingStrategy?.strategy === "eager";
@@ -56,15 +68,11 @@ interface Terms {
 }
 
 function byStrategy(
-  { scalingStrategy = {} }: Scaling,
+  scalingStrategy: Strategy,
   { wanted, queue, cap, running, pending }: Terms,
 ): [number, string] {
-  const {
-    strategy,
-    customScalingQueueLengthDeduction: deduction = 0,
-    customScalingRunningJobPercentage = "",
-  } = scalingStrategy;
-  const share = parseDecimal(customScalingRunningJobPercentage.trim());
+  const { strategy, customScalingQueueLengthDeduction: deduction = 0 } = scalingStrategy;
+  const share = runningShareOf(scalingStrategy);
   if (strategy === "eager") {
     return [
       Math.min(cap - running - pending, wanted),
@@ -94,8 +102,25 @@ function byStrategy(
   ];
 }
 
-const maximumOf = ({ minReplicaCount = 0, maxReplicaCount }: Scaling): number =>
-  maxReplicaCount ?? minReplicaCount + DEFAULT_MAX;
+/**
+ * `default` subtracts the running Jobs. If a trigger already leaves their items out, that counts them twice. So with
+ * no strategy, such triggers are counted as under `accurate`. Beside other triggers, those Jobs are added back.
+ */
+function countingOf(
+  { scalingStrategy = {} }: Scaling,
+  active: readonly Metric[],
+  pending: number | undefined,
+): Pick<Strategy, "strategy"> & { addsAtWork?: boolean } {
+  const strategy = strategyOf(scalingStrategy);
+  const how = scalingStrategy.multipleScalersCalculation;
+  // While the pods cannot be seen, `default` starts no more than is surely needed.
+  if (strategy || pending === undefined) return { strategy };
+  if (active.every(({ workInProgress }) => workInProgress === "omitted")) return { strategy: "accurate" };
+  // A sum cannot tell whose items the Jobs have.
+  return { addsAtWork: how !== "sum" && how !== "avg" };
+}
+
+const maximumOf = (spec: Scaling): number => ownBoundsOf(SCALED_JOB.kind, { spec }).max;
 
 function ownDemand(scaling: Scaling, { metrics, someFailed, running, pending }: Load): Demand {
   const max = maximumOf(scaling);
@@ -114,7 +139,20 @@ function ownDemand(scaling: Scaling, { metrics, someFailed, running, pending }: 
   const active = metrics.filter((metric) => metric.active);
   if (active.length === 0) return none("no trigger is active");
 
-  const needs = active.map(({ value, target = 1 }) => ({ queue: value, jobs: value / target }));
+  const { strategy, addsAtWork } = countingOf(scaling, active, pending);
+  const atWork = Math.max(running - min - (pending ?? 0), 0);
+  const added = ({ workInProgress }: Metric): number =>
+    addsAtWork && workInProgress === "omitted" ? atWork : 0;
+  const isAddedToRunning = addsAtWork || strategy === "accurate" || strategy === "eager";
+  // A value with `surelyWaiting` includes items that running Jobs hold, and those must not get Jobs again.
+  const itemsOf = ({ value, target = 1, surelyWaiting }: Metric): number =>
+    isAddedToRunning && surelyWaiting !== undefined
+      ? Math.max(value - atWork * target, surelyWaiting)
+      : value;
+  const needs = active.map((metric) => ({
+    queue: itemsOf(metric),
+    jobs: itemsOf(metric) / (metric.target ?? 1) + added(metric),
+  }));
   const need = combine(needs, how, cap);
   const terms = {
     wanted: ceil(Math.min(need.jobs, cap)),
@@ -123,9 +161,15 @@ function ownDemand(scaling: Scaling, { metrics, someFailed, running, pending }: 
     running: running - min,
     pending: pending ?? 0,
   };
-  const [count, formula] = byStrategy(scaling, terms);
+  const [count, formula] = byStrategy({ ...scaling.scalingStrategy, strategy }, terms);
   const create = Math.max(Math.min(count, max - running), 0);
-  const quotients = active.map(({ value, target }) => `${value} / ${target} per Job`).join(", ");
+  const quotients = active
+    .map((metric) => {
+      const taken = metric.value - itemsOf(metric);
+      const items = taken > 0 ? `(${metric.value} - ${taken} taken)` : metric.value;
+      return `${items} / ${metric.target} per Job${added(metric) ? ` + ${atWork} at work` : ""}`;
+    })
+    .join(", ");
   return {
     create,
     working: [
@@ -136,16 +180,22 @@ function ownDemand(scaling: Scaling, { metrics, someFailed, running, pending }: 
   };
 }
 
-/** A schedule's bounds are on the Jobs that run. They limit or add new ones, and never delete one. */
+/** Limits are on the Jobs that run. They hold back or add new ones, and never delete one. */
 export function demandFor(scaling: Scaling, load: Load): Demand {
-  const own = ownDemand(scaling, load);
-  const { schedule, running } = load;
-  if (!schedule?.windows.length) return own;
-  const { minReplicas = 0, maxReplicas = Infinity, pause } = schedule;
-  const floor = Math.min(minReplicas, maximumOf(scaling));
-  const create = pause
-    ? 0
-    : Math.max(Math.min(Math.max(own.create, floor - running), maxReplicas - running), 0);
-  const line = `${describeLimits(schedule)} by ${describeWindows(schedule)}, with ${running} running = ${create}`;
-  return { create, working: [...own.working, line] };
+  const { create, working } = ownDemand(scaling, load);
+  const { schedule, quota, running } = load;
+  const scheduled = applyLimits(running + create, [
+    ...scheduleFloor(schedule),
+    { max: maximumOf(scaling), reason: { code: "AboveMaximum", name: "the maximum" } },
+    ...scheduleCeiling(schedule),
+    ...schedulePause(schedule, running),
+  ]);
+  const wants = Math.max(scheduled.replicas, running);
+  if (schedule?.windows.length)
+    working.push(
+      `${describeLimits(schedule)} by ${describeWindows(schedule)}, with ${running} running = ${wants - running}`,
+    );
+  const { replicas, reason } = applyLimits(wants, quotaLimit(quota, running));
+  const shortfall = reason && describeShortfall(wants, replicas, reason.name);
+  return { create: replicas - running, working: shortfall ? [...working, shortfall] : working, shortfall };
 }

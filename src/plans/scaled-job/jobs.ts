@@ -1,7 +1,7 @@
 // What a ScaledJob's decisions use of its Jobs and their pods.
 import { SCALED_JOB_LABEL } from "../../resources/names.js";
 import { controllerOf, type KubeObject, objectKey } from "../../resources/object.js";
-import type { Pod } from "../../resources/workload.js";
+import type { Pod, PodTemplate } from "../../resources/workload.js";
 import { GENERATION_ANNOTATION, HASH_ANNOTATION } from "./template.js";
 
 export interface Member extends KubeObject {
@@ -15,15 +15,29 @@ export interface JobFacts extends Member {
   finished?: { as: "Complete" | "Failed"; at: number };
   templateHash?: string;
   generation?: string;
+  /** By the Job's own status, which also remembers pods that are gone. */
+  hasRun: boolean;
+  activePods: number;
+  /** The template's own. Any other was injected, as a service mesh does, and takes no work. */
+  containers: string[];
 }
 
 export interface PodFacts extends Member {
   started: boolean;
   trueConditions: string[];
+  /** While it is Pending, the containers that have run. In any later phase, all may have. */
+  ran: string[] | "all";
+  /** Since when a node has been starting it, with no error reported. */
+  startingSince?: number;
 }
 
 interface Job extends KubeObject {
+  spec?: { template?: PodTemplate };
   status?: {
+    active?: number;
+    ready?: number;
+    succeeded?: number;
+    failed?: number;
     completionTime?: string;
     conditions?: { type: string; status: string; lastTransitionTime?: string }[];
   };
@@ -57,20 +71,58 @@ export function jobFacts(job: Job): JobFacts {
   );
   // A failed Job has no completionTime.
   const at = Date.parse(job.status?.completionTime ?? end?.lastTransitionTime ?? creationTimestamp ?? "");
+  const { active = 0, ready = 0, succeeded = 0, failed = 0 } = job.status ?? {};
+  const { initContainers = [], containers = [] } = job.spec?.template?.spec ?? {};
   return {
     ...member(job),
     createdAt: Date.parse(creationTimestamp ?? ""),
     finished: end && { as: end.type === "Complete" ? "Complete" : "Failed", at },
     templateHash: annotations?.[HASH_ANNOTATION],
     generation: annotations?.[GENERATION_ANNOTATION],
+    hasRun: ready + succeeded + failed > 0,
+    activePods: active,
+    containers: [...initContainers, ...containers].map(({ name }) => name),
   };
 }
 
+/** The reasons for which a healthy container waits. */
+const STARTING = ["ContainerCreating", "PodInitializing"];
+
 export function podFacts(pod: Pod): PodFacts {
-  const { phase, conditions = [] } = pod.status ?? {};
+  const {
+    phase = "Pending",
+    conditions = [],
+    initContainerStatuses = [],
+    containerStatuses = [],
+  } = pod.status ?? {};
+  const containers = [...initContainerStatuses, ...containerStatuses];
+  const ran = containers.filter(
+    ({ state, restartCount }) => state?.running || state?.terminated || restartCount,
+  );
+  const isStuck = containers.some(
+    ({ state }) => state?.waiting?.reason && !STARTING.includes(state.waiting.reason),
+  );
+  const scheduledAt = conditions.find(({ type }) => type === "PodScheduled")?.lastTransitionTime;
   return {
     ...member(pod),
     started: phase === "Running" || phase === "Succeeded",
     trueConditions: conditions.filter(({ status }) => status === "True").map(({ type }) => type),
+    ran: phase === "Pending" ? ran.map(({ name }) => name) : "all",
+    startingSince:
+      pod.spec?.nodeName && !isStuck
+        ? Date.parse(scheduledAt ?? pod.metadata.creationTimestamp ?? "")
+        : undefined,
   };
+}
+
+/** A kubelet reports a container only after it has started it. A pod that takes longer than this is stuck. */
+const LONGEST_START_MS = 5 * 60_000;
+
+/** Whether it is certain that deleting the Job loses no work. */
+export function neverRan(job: JobFacts, pods: readonly PodFacts[], now: number): boolean {
+  const mayHaveRun = ({ ran, startingSince = -Infinity }: PodFacts): boolean =>
+    ran === "all" ||
+    ran.some((name) => job.containers.includes(name)) ||
+    now - startingSince < LONGEST_START_MS;
+  return !job.hasRun && pods.length >= job.activePods && !pods.some(mayHaveRun);
 }

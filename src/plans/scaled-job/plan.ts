@@ -1,12 +1,12 @@
 // Everything that one poll does to a ScaledJob's Jobs, as a pure function.
 import type { KubeObject } from "../../resources/object.js";
-import { rollsOutImmediately, type ScaledJobSpec } from "../../resources/scaled-job.js";
-import type { JobSnapshot, JobFacts, PodFacts } from "./jobs.js";
+import { replacedByRollout, type ScaledJobSpec } from "../../resources/scaled-job.js";
+import { type JobFacts, type JobSnapshot, neverRan, type PodFacts } from "./jobs.js";
 import { countsPending, type Demand, demandFor, type Load } from "./demand.js";
 import { HASH_VERSION, templateHash } from "./template.js";
 
 export interface Upkeep {
-  /** Running Jobs that were made from another template. */
+  /** Unfinished Jobs that were made from another template, and that the rollout strategy lets go. */
   replace: JobFacts[];
   /** Finished Jobs past the history limits. */
   prune: JobFacts[];
@@ -44,14 +44,22 @@ export function canReplace(
   return !someFailed && (podsOf !== undefined || !countsPending(spec));
 }
 
-export function planUpkeep(object: KubeObject, spec: ScaledJobSpec, all: readonly JobFacts[]): Upkeep {
+export function planUpkeep(
+  object: KubeObject,
+  spec: ScaledJobSpec,
+  { jobs: all, podsOf }: Pick<JobSnapshot, "jobs" | "podsOf">,
+  now: number,
+): Upkeep {
   const jobs = all.filter((job) => !job.metadata.deletionTimestamp);
   // No hash, or one of another format, proves nothing about the template, and so the Job stays.
   const isOutdated = (job: JobFacts): boolean =>
     job.ownerUid === object.metadata.uid &&
     job.templateHash?.startsWith(HASH_VERSION) === true &&
     job.templateHash !== templateHash(spec.jobTargetRef);
-  const replace = rollsOutImmediately(spec) ? jobs.filter((job) => !job.finished && isOutdated(job)) : [];
+  const replaced = replacedByRollout(spec);
+  const mayGo = (job: JobFacts): boolean =>
+    replaced === "unstarted" ? podsOf !== undefined && neverRan(job, podsOf(job), now) : replaced === "all";
+  const replace = jobs.filter((job) => !job.finished && isOutdated(job) && mayGo(job));
   const prune = [
     ...beyondHistory(jobs, "Complete", spec.successfulJobsHistoryLimit),
     ...beyondHistory(jobs, "Failed", spec.failedJobsHistoryLimit),
@@ -65,7 +73,7 @@ export function planUpkeep(object: KubeObject, spec: ScaledJobSpec, all: readonl
 export function planCreation(
   spec: ScaledJobSpec,
   { jobs, podsOf }: Pick<JobSnapshot, "jobs" | "podsOf">,
-  readings: Pick<Load, "metrics" | "someFailed" | "schedule">,
+  readings: Pick<Load, "metrics" | "someFailed" | "schedule" | "quota">,
 ): Demand {
   const conditions = spec.scalingStrategy?.pendingPodConditions ?? [];
   const isAtWork = (pod: PodFacts): boolean =>

@@ -19,6 +19,7 @@ import {
 import {
   failureMessages,
   invalidTriggers,
+  isAnyActive,
   nonEmpty,
   triggerErrors,
   triggerStatus,
@@ -41,12 +42,10 @@ const INITIAL_CONDITIONS: Condition[] = [
 ];
 
 export interface Poll {
-  outcomes: readonly Outcome[];
   now: number;
   /** Why no Job can be started, whatever the triggers say. */
   obstacle?: string;
   templateCheck?: TemplateCheck;
-  snapshot: Pick<JobSnapshot, "sequence" | "isSequencePrivate">;
 }
 
 function withUpdates({ metadata, status }: ScaledJob, ...updates: Condition[]): ScaledJobStatus {
@@ -75,7 +74,7 @@ export const pausedStatus = (object: ScaledJob, spec: ScaledJobSpec): ScaledJobS
 });
 
 /** Only the number that new Jobs' names rest on, for a step that has read no trigger. */
-export function numberedStatus({ status }: ScaledJob, snapshot: Poll["snapshot"]): ScaledJobStatus {
+export function numberedStatus({ status }: ScaledJob, snapshot: JobSnapshot): ScaledJobStatus {
   if (!snapshot.isSequencePrivate || snapshot.sequence === 0) return { ...status };
   const conditions = withConditions(status, jobsNumbered(snapshot.sequence));
   return { ...status, conditions, lastJobNumber: snapshot.sequence };
@@ -84,10 +83,11 @@ export function numberedStatus({ status }: ScaledJob, snapshot: Poll["snapshot"]
 export function polledStatus(
   object: ScaledJob,
   { spec, triggers }: Definition<ScaledJobSpec>,
-  { outcomes, now, obstacle, templateCheck, snapshot }: Poll,
+  { outcomes, snapshot }: { outcomes: readonly Outcome[]; snapshot: JobSnapshot },
+  { now, obstacle, templateCheck }: Poll,
 ): ScaledJobStatus {
   const failures = failureMessages(outcomes);
-  const triggered = outcomes.some(({ metrics }) => metrics?.some(({ active }) => active));
+  const triggered = isAnyActive(outcomes);
   const active = triggered || (spec.minReplicaCount ?? 0) > 0;
   const why = obstacle ?? templateCheck?.error;
   const blocked = why === undefined ? undefined : condition("Ready", false, CREATE_FAILED, why);
@@ -96,7 +96,11 @@ export function polledStatus(
   const status = withUpdates(
     object,
     invalidTriggers(KIND, triggers) ?? blocked ?? triggerErrors(failures, triggered) ?? READY,
-    active ? ACTIVE : failures.length > 0 ? ACTIVITY_UNKNOWN : IDLE,
+    active
+      ? ACTIVE
+      : outcomes.some(({ reading }) => !reading || reading.lowerBound)
+        ? ACTIVITY_UNKNOWN
+        : IDLE,
     NOT_PAUSED,
     ...(lastJobNumber > 0 ? [jobsNumbered(lastJobNumber)] : []),
   );

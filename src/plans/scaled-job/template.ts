@@ -2,11 +2,11 @@
 import { parseQuantity } from "../../../scalers/kit/quantity.js";
 import { JOB_EXCLUDED_LABELS } from "../../resources/annotations.js";
 import { hashOf } from "../../base/hash.js";
-import { JOB } from "../../resources/kinds.js";
+import { JOB, SCALED_JOB } from "../../resources/kinds.js";
 import { cutName, SCALED_JOB_LABEL } from "../../resources/names.js";
-import type { KubeObject, OwnerReference } from "../../resources/object.js";
+import type { KubeObject } from "../../resources/object.js";
 import type { ScaledJobSpec } from "../../resources/scaled-job.js";
-import { inheritedLabels } from "../inherited.js";
+import { inheritedLabels, ownerReferenceTo } from "../inherited.js";
 
 export const GENERATION_ANNOTATION = "scaledjob.keda.sh/generation";
 export const HASH_ANNOTATION = "plimsoll.dev/template-hash";
@@ -63,7 +63,6 @@ export function sequenceOf(prefix: string, jobName: string): number {
 
 export function buildJob(
   object: KubeObject,
-  owner: OwnerReference,
   jobTargetRef: JobSpec,
   name: string,
 ): KubeObject & { spec: object } {
@@ -82,7 +81,7 @@ export function buildJob(
         [GENERATION_ANNOTATION]: String(generation),
         [HASH_ANNOTATION]: templateHash(jobTargetRef),
       },
-      ownerReferences: [owner],
+      ownerReferences: [ownerReferenceTo(SCALED_JOB, object)],
     },
     spec: {
       ...jobTargetRef,

@@ -1,41 +1,22 @@
-// What a poll does to the target's replica count. Between the minimum and the maximum the HPA decides.
+// When a workload sleeps: its idle count, and the cooldown before it goes there.
 import type { Condition } from "../../resources/object.js";
 import { ACTIVITY_UNKNOWN, COOLING } from "../conditions.js";
+import type { Activity } from "../count.js";
 
-/** `unknown`: no trigger is active, and at least one could not be read. */
-export type Activity = "active" | "idle" | "unknown";
-
-export interface Bounds {
+interface Bounds {
   minReplicaCount?: number;
   idleReplicaCount?: number;
 }
 
-export interface Observed extends Bounds {
-  activity: Activity;
-  replicas: number;
-  cooled: boolean;
-  scaleInPaused: boolean;
-  scaleOutPaused: boolean;
-}
+/** Where a lasting lack of work takes the workload, if that is below what the HPA can. */
+export const idleCountOf = ({ minReplicaCount, idleReplicaCount }: Bounds): number | undefined =>
+  idleReplicaCount ?? (minReplicaCount ? undefined : 0);
 
-/** Whether a lasting lack of work would scale the target in, below what the HPA can. */
-export function canSleep({ minReplicaCount = 0, idleReplicaCount }: Bounds, replicas: number): boolean {
-  return (idleReplicaCount !== undefined || minReplicaCount === 0) && replicas > (idleReplicaCount ?? 0);
-}
+export const canSleep = (bounds: Bounds, replicas: number): boolean =>
+  replicas > (idleCountOf(bounds) ?? Infinity);
 
-/** The count to write, or `undefined` to leave the target alone. */
-export function planReplicas(seen: Observed): number | undefined {
-  const { activity, replicas, minReplicaCount: min = 0, idleReplicaCount: idle } = seen;
-  if (activity === "active") {
-    const asleep = replicas === 0 || (idle !== undefined && replicas < min);
-    return asleep && !seen.scaleOutPaused ? Math.max(min, 1) : undefined;
-  }
-  if (activity === "idle" && canSleep(seen, replicas))
-    return seen.cooled && !seen.scaleInPaused ? (idle ?? 0) : undefined;
-  // No reading could justify fewer, so this holds while a trigger fails too.
-  const least = idle ?? min;
-  return replicas < least && !seen.scaleOutPaused ? least : undefined;
-}
+export const isAsleep = ({ minReplicaCount = 0, idleReplicaCount }: Bounds, replicas: number): boolean =>
+  replicas === 0 || (idleReplicaCount !== undefined && replicas < minReplicaCount);
 
 /**
  * `lastActiveTime` is stored only once a minute, and not at all while triggers fail. The stored Active
@@ -50,18 +31,28 @@ export function mayHaveBeenActive(
   return activity === "idle" && awake && stored?.reason === ACTIVITY_UNKNOWN.reason;
 }
 
+/**
+ * Nothing is known of a running workload's work before the first poll, so it gets a whole cooldown, unless the
+ * manifest says how long to wait. KEDA begins with an Active condition that has no reason.
+ */
+export const startsCooling = (
+  spec: Bounds & Pick<Cooldown, "initialCooldownPeriod">,
+  stored: Condition | undefined,
+  replicas: number,
+): boolean => !stored?.reason && spec.initialCooldownPeriod === undefined && canSleep(spec, replicas);
+
 export interface Cooldown {
   createdAt: number;
   lastActiveAt?: number;
   cooldownPeriod: number;
-  initialCooldownPeriod: number;
+  initialCooldownPeriod?: number;
 }
 
 export function cooldownEndsAt({
   createdAt,
   lastActiveAt = -Infinity,
   cooldownPeriod,
-  initialCooldownPeriod,
+  initialCooldownPeriod = 0,
 }: Cooldown): number {
   // creationTimestamp is rounded down to the second.
   const initialEnd = initialCooldownPeriod > 0 ? createdAt + (initialCooldownPeriod + 1) * 1000 : -Infinity;

@@ -6,6 +6,7 @@ import type { Condition } from "../../resources/object.js";
 import type { ScaledObject } from "../../resources/scaled-object.js";
 import type { Pod } from "../../resources/workload.js";
 import { condition, conditionOf } from "../conditions.js";
+import type { Limit } from "../count.js";
 
 /** It stays in status for as long as a pod may have a mark. */
 export const BUSY_PODS_CONDITION = "BusyPods";
@@ -124,4 +125,15 @@ export function planSparing(metric: string | undefined, seen: BusyPods): Sparing
       `It has ${counted(busy.size, "busy pod")}${strays}`,
     ),
   };
+}
+
+/** Busy pods keep a workload from scaling in, and never scale it out. */
+export function busyPodsLimit(spare: Sparing["spare"] | undefined, current: number): Limit[] {
+  if (spare === "unknown")
+    return [
+      { min: current, reason: { code: "BusyPodsUnknown", name: "pods that may be busy" }, kind: "hold" },
+    ];
+  return spare
+    ? [{ min: Math.min(spare, current), reason: { code: "BusyPods", name: "its busy pods" } }]
+    : [];
 }

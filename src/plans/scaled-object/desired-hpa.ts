@@ -17,8 +17,8 @@ import type { KubeObject } from "../../resources/object.js";
 import { resourceMetric } from "../../resources/resource-trigger.js";
 import { hpaNameOf, type ScaledObjectSpec } from "../../resources/scaled-object.js";
 import { isResourceTrigger } from "../../resources/trigger.js";
+import type { HpaRange } from "../count.js";
 import { inheritedLabels, ownerReferenceTo } from "../inherited.js";
-import type { HpaRange } from "./count.js";
 import type { Target } from "./types.js";
 
 export interface HpaInput {
@@ -29,6 +29,8 @@ export interface HpaInput {
   outcomes: readonly Outcome[];
   existing?: Hpa;
   range: HpaRange;
+  /** The controller lowers the count itself. An HPA with no `behavior` would raise it again to its recent highest. */
+  keepsLoweredCount?: boolean;
 }
 
 function externalMetric(
@@ -66,8 +68,9 @@ function triggerMetrics({ definition, outcomes, existing }: HpaInput, trigger: T
   return known?.length ? known : [metric(unresolvedMetricName(index), 1)];
 }
 
-function behaviorOf({ definition, range }: HpaInput): Behavior | undefined {
+function behaviorOf({ definition, range, keepsLoweredCount }: HpaInput): Behavior | undefined {
   let behavior = definition.spec.advanced?.horizontalPodAutoscalerConfig?.behavior;
+  if (keepsLoweredCount) behavior ??= { scaleUp: { stabilizationWindowSeconds: 0 } };
   for (const [isPaused, direction] of [
     [range.scaleInPaused, "scaleDown"],
     [range.scaleOutPaused, "scaleUp"],

@@ -2,28 +2,18 @@
 import { parseQuantity } from "../../../scalers/kit/quantity.js";
 import { hashOf } from "../../base/hash.js";
 import type { Behavior, Hpa } from "../../resources/hpa.js";
+import { DEFAULT_BEHAVIOR } from "../../resources/hpa-formula.js";
 import { controllerOf } from "../../resources/object.js";
 import { VERSION_LABEL } from "../inherited.js";
 import { abridge } from "./abridge.js";
 
 const QUANTITY_FIELDS = new Set(["value", "averageValue", "tolerance"]);
 
-const policy = (type: string, value: number): object => ({ type, value, periodSeconds: 15 });
-
-const DEFAULT_RULES = {
-  scaleUp: {
-    stabilizationWindowSeconds: 0,
-    selectPolicy: "Max",
-    policies: [policy("Pods", 4), policy("Percent", 100)],
-  },
-  scaleDown: { selectPolicy: "Max", policies: [policy("Percent", 100)] },
-};
-
 function withDefaults(behavior: Behavior | undefined): object | undefined {
   return (
     behavior && {
-      scaleUp: { ...DEFAULT_RULES.scaleUp, ...behavior.scaleUp },
-      scaleDown: { ...DEFAULT_RULES.scaleDown, ...behavior.scaleDown },
+      scaleUp: { ...DEFAULT_BEHAVIOR.scaleUp, ...behavior.scaleUp },
+      scaleDown: { ...DEFAULT_BEHAVIOR.scaleDown, ...behavior.scaleDown },
     }
   );
 }
@@ -44,17 +34,6 @@ function specOf({ spec }: Hpa): string {
   });
 }
 
-/** For each stored spec, the last desired one that it matched. Every poll asks again, and `specOf` is slow. */
-const matched = new WeakMap<Hpa["spec"], string>();
-
-function hasSameSpec(actual: Hpa, desired: Hpa): boolean {
-  const wanted = JSON.stringify(desired.spec);
-  if (matched.get(actual.spec) === wanted) return true;
-  if (specOf(actual) !== specOf(desired)) return false;
-  matched.set(actual.spec, wanted);
-  return true;
-}
-
 /** Others' labels and annotations are no reason to write. The version label is left out, or each upgrade would rewrite every HPA. */
 function includes(actual: Record<string, string> = {}, wanted: Record<string, string> = {}): boolean {
   return Object.entries(wanted).every(([key, value]) => key === VERSION_LABEL || actual[key] === value);
@@ -62,7 +41,7 @@ function includes(actual: Record<string, string> = {}, wanted: Record<string, st
 
 export function hasDrifted(actual: Hpa, desired: Hpa): boolean {
   return (
-    !hasSameSpec(actual, desired) ||
+    specOf(actual) !== specOf(desired) ||
     controllerOf(actual)?.uid !== controllerOf(desired)?.uid ||
     !includes(abridge(actual.metadata.labels), abridge(desired.metadata.labels)) ||
     !includes(abridge(actual.metadata.annotations), abridge(desired.metadata.annotations))

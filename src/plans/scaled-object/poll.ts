@@ -1,36 +1,39 @@
 // One poll of a ScaledObject that is not paused: keep the HPA right, record, and wake or put to sleep.
-import type { Definition } from "../../catalog/definition.js";
 import { isOn, wakesToDemand } from "../../resources/annotations.js";
 import { failuresOf } from "../../resources/fallback.js";
 import type { Hpa } from "../../resources/hpa.js";
+import { HPA_PERIOD_MS } from "../../resources/hpa-formula.js";
 import type { ScaledObjectSpec } from "../../resources/scaled-object.js";
 import { conditionOf } from "../conditions.js";
+import { type Activity, type Count, decideCount, type Demand, type Limit } from "../count.js";
 import type { Time } from "../step.js";
+import { followTargetWait, isCountLoweredHere, withTargetWait } from "../target-wait/follow.js";
 import { failureMessages } from "../trigger-status.js";
-import { type Activity, canSleep, cooldownEndsAt, mayHaveBeenActive, wasUnwatched } from "./activation.js";
+import {
+  canSleep,
+  cooldownEndsAt,
+  isAsleep,
+  mayHaveBeenActive,
+  startsCooling,
+  wasUnwatched,
+} from "./activation.js";
 import { assess, type Assessment } from "./assessment.js";
-import { type CountInput, planCount } from "./count.js";
 import { desiredHpa } from "./desired-hpa.js";
 import { hasDrifted, settlementOf } from "./hpa-drift.js";
-import { baseStatus, polledStatus } from "./status.js";
+import { limitsOf } from "./limits.js";
+import { type Reachable, reachableWith } from "./live-hpa.js";
+import { needsOf, takesShareAtOnce, withShortfall } from "./quota.js";
+import { whyScaled } from "./reasons.js";
+import { baseStatus, polledStatus, withHold } from "./status.js";
 import {
   type ScaledObjectStep,
   type Scale,
-  type ScaleReason,
   scaleWrites,
-  type Seen,
+  type Polled,
   type State,
-  type Target,
   type Write,
 } from "./types.js";
 
-export interface Polled extends Seen {
-  definition: Definition<ScaledObjectSpec>;
-  target: Target;
-  spare?: CountInput["spare"];
-}
-
-const HPA_PERIOD_MS = 15_000;
 /** An HPA that has not heard of its new range yet may undo a schedule's count, so the next poll comes soon. */
 const CONFIRM_MS = 1_000;
 
@@ -53,6 +56,7 @@ function followCooldown(
     now - cooldownEndsAt({ cooldownPeriod, initialCooldownPeriod, createdAt, lastActiveAt });
   if (
     mayHaveBeenActive(activity, stored, canSleep(spec, target.replicas)) ||
+    (lastActiveAt === undefined && startsCooling(spec, stored, target.replicas)) ||
     wasUnwatched(stored, overdueMs(), spec.pollingInterval)
   ) {
     lastActiveAt = now;
@@ -82,70 +86,67 @@ function coveredFailureEvents({ object, outcomes = [] }: Polled, { covered }: As
   }));
 }
 
-function whyActive(
-  { object, definition, outcomes = [], pushed }: Polled,
-  { fallingBack }: Assessment,
-): ScaleReason {
-  if (isOn(object, "force-activation")) return { code: "ForceActivation" };
-  if (pushed) return { code: "Pushed" };
-  if (definition.formula) return { code: fallingBack ? "Fallback" : "FormulaActive" };
-  const metrics = outcomes.flatMap((outcome) => outcome.metrics ?? []).filter(({ active }) => active);
-  if (metrics.length > 0) return { code: "TriggerActive", metrics: metrics.map(({ name }) => name) };
-  return { code: fallingBack ? "Fallback" : "BelowMinimum" };
+interface Scaling {
+  count: Count;
+  limits: Limit[];
+  desired?: Hpa;
+  reachable?: Reachable;
+  ofHpa: Write[];
+  ofTarget: Scale[];
 }
 
-/** The writes that bring the HPA and the workload to what `observed` calls for. */
-function scaling(
-  state: State,
-  seen: Polled,
-  observed: Pick<CountInput, "activity" | "cooled" | "demand">,
-  activeReason?: ScaleReason,
-): { desired?: Hpa; ofHpa: Write[]; ofTarget: Scale[] } {
-  const { object, definition, target, schedule, outcomes = [], hpa: existing, hpaFailure } = seen;
+/** The writes that bring the HPA and the workload to what the demand and the limits call for. */
+function scaling(state: State, observed: Polled, demand: Demand, assessment?: Assessment): Scaling {
+  const { object, definition, target, outcomes = [], hpa: existing, hpaFailure } = observed;
   const { spec, triggers } = definition;
-  const count = planCount({
-    minReplicaCount: spec.minReplicaCount,
-    maxReplicaCount: spec.maxReplicaCount,
-    idleReplicaCount: spec.idleReplicaCount,
-    replicas: target.replicas,
-    scaleInPaused: isOn(object, "paused-scale-in"),
-    scaleOutPaused: isOn(object, "paused-scale-out"),
-    schedule,
-    spare: seen.spare,
-    ...observed,
-  });
-  const reason: ScaleReason =
-    count.by === "activity"
-      ? (activeReason ?? { code: count.replicas < target.replicas ? "CooldownEnded" : "BelowMinimum" })
-      : { code: count.by, windows: schedule?.windows ?? [] };
+  const current = target.replicas;
+  const limits = limitsOf({ ...observed, spec, current, fallback: assessment?.fallback });
+  const count = decideCount(current, demand, limits);
+  const keepsLoweredCount = isCountLoweredHere(state.targetWait, object);
   const isUnusable = triggers.filter(({ invalid }) => invalid).length === spec.triggers.length;
   const desired =
     hpaFailure !== undefined || (isUnusable && !existing)
       ? undefined
-      : desiredHpa({ object, definition, target, outcomes, existing, range: count.hpa });
-  return {
-    desired,
-    ofHpa: desired ? hpaWrites(state, seen, desired) : [],
-    // A workload is not woken without an HPA to take it further.
-    ofTarget: (desired ?? existing) ? scaleWrites(target, count.replicas, reason) : [],
-  };
+      : desiredHpa({ object, definition, target, outcomes, existing, range: count.hpa, keepsLoweredCount });
+  const ofHpa = desired ? hpaWrites(state, observed, desired) : [];
+  const live = ofHpa.some(({ action }) => action === "applyHpa") ? desired : existing;
+  // A workload is not woken without an HPA to take it further.
+  const reachable =
+    live &&
+    reachableWith(live, count, {
+      current,
+      isUnderQuota: observed.quota !== undefined,
+      keepsAnyCount: keepsLoweredCount && demand.setTo !== undefined,
+    });
+  const ofTarget =
+    reachable && reachable.replicas !== current
+      ? scaleWrites(
+          target,
+          reachable.replicas,
+          withShortfall(whyScaled(observed, count, assessment, demand), demand, count),
+          count.isIdle && count.replicas < current,
+        )
+      : [];
+  return { count, limits, desired, reachable, ofHpa, ofTarget };
 }
 
 /** Applies a schedule's bounds as though every trigger had failed, and asks for the poll itself at once. */
-function followEdge(state: State, seen: Polled): ScaledObjectStep {
-  const { ofHpa, ofTarget } = scaling(state, seen, { activity: "unknown", cooled: false });
-  const status = baseStatus(seen.object, seen.definition.spec, seen.target);
+function followEdge(state: State, observed: Polled): ScaledObjectStep {
+  const { ofHpa, ofTarget, reachable } = scaling(state, observed, { activity: "unknown", replicas: 0 });
+  const status = withHold(baseStatus(observed.object, observed.definition.spec, observed.target), reachable);
   return { state, writes: [...ofHpa, { action: "setStatus", status }, ...ofTarget], nextMs: 0 };
 }
 
-export function poll(state: State, seen: Polled, time: Time): ScaledObjectStep {
-  const { object, definition, target, outcomes, hpa: existing, hpaFailure } = seen;
-  if (!outcomes) return followEdge(state, seen);
+export function poll(before: State, observed: Polled, time: Time): ScaledObjectStep {
+  const { object, definition, target, outcomes } = observed;
+  if (!outcomes) return followEdge(before, observed);
   const { spec } = definition;
   const { replicas } = target;
 
-  const isNewPoll = time.monotonic - (state.countedAt ?? -Infinity) >= failingIntervalMs(spec) / 2;
-  const forced = Boolean(seen.pushed) || isOn(object, "force-activation");
+  const isNewPoll = time.monotonic - (before.countedAt ?? -Infinity) >= failingIntervalMs(spec) / 2;
+  const waiting = followTargetWait(before.targetWait, { ...observed, outcomes, current: replicas }, time);
+  const state = { ...before, targetWait: waiting?.memory };
+  const forced = Boolean(observed.streamedActive || waiting?.isActive) || isOn(object, "force-activation");
   const { health, externalMetricNames } = object.status ?? {};
   const assessment = assess(definition, outcomes, {
     health,
@@ -153,37 +154,37 @@ export function poll(state: State, seen: Polled, time: Time): ScaledObjectStep {
     replicas,
     forced,
     isNewPoll,
+    forBacklog: waiting?.replicas,
+    isUncertain: waiting?.isUncertain,
   });
   const { activity, covered, fallingBack } = assessment;
-  const { lastActiveAt, cooled } = followCooldown(state, seen, activity, time.now);
-  const { desired, ofHpa, ofTarget } = scaling(
-    state,
-    seen,
-    { activity, cooled, demand: wakesToDemand(object) ? assessment.demand : undefined },
-    activity === "active" ? whyActive(seen, assessment) : undefined,
-  );
-  const status = polledStatus(object, definition, baseStatus(object, spec, target), {
-    outcomes,
-    assessment,
-    cooling: canSleep(spec, replicas) && !cooled,
-    lastActiveAt,
-    desired,
-    existing,
-    hpaFailure,
-  });
-  const intervalMs = covered && !fallingBack ? failingIntervalMs(spec) : spec.pollingInterval * 1000;
+  const { lastActiveAt, cooled } = followCooldown(state, observed, activity, time.now);
+  const wakesAtOnce = wakesToDemand(object) && isAsleep(spec, replicas);
+  const demand: Demand = {
+    activity: activity === "idle" && !cooled ? "cooling" : activity,
+    replicas: assessment.demand,
+    atOnce: activity === "active" && (wakesAtOnce || (observed.quota && takesShareAtOnce(spec))),
+    setTo: waiting?.setTo,
+  };
+  const { count, limits, desired, reachable, ofHpa, ofTarget } = scaling(state, observed, demand, assessment);
+  const cooling = canSleep(spec, replicas) && !cooled;
+  const status = polledStatus(observed, { assessment, demand, count, cooling, lastActiveAt, desired });
+  const usualMs = waiting?.periodMs ?? spec.pollingInterval * 1000;
+  const intervalMs = covered && !fallingBack ? failingIntervalMs(spec) : usualMs;
   return {
     state: { ...state, activeAt: lastActiveAt, countedAt: isNewPoll ? time.monotonic : state.countedAt },
     writes: [
       ...ofHpa,
       // Before the scale, so that a crash in between cannot leave a woken workload with no cooldown on record.
-      { action: "setStatus", status },
-      ...coveredFailureEvents(seen, assessment),
+      { action: "setStatus", status: withTargetWait(withHold(status, reachable), waiting, count) },
+      ...coveredFailureEvents(observed, assessment),
       ...ofTarget,
     ],
-    nextMs: ofTarget.some(({ reason }) => "windows" in reason)
-      ? Math.min(intervalMs, CONFIRM_MS)
-      : intervalMs,
-    isTimeless: activity === "idle" && !canSleep(spec, replicas),
+    nextMs:
+      ofTarget.length > 0 && count.reason?.code.startsWith("Schedule")
+        ? Math.min(intervalMs, CONFIRM_MS)
+        : intervalMs,
+    needs: observed.quota && needsOf(observed, demand, limits, count),
+    isTimeless: activity === "idle" && !canSleep(spec, replicas) && !waiting,
   };
 }

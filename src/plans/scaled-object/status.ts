@@ -1,8 +1,5 @@
 // A ScaledObject's status, as a pure function of what a run saw.
-import type { Definition } from "../../catalog/definition.js";
-import type { Outcome } from "../../readings/outcome.js";
-import { CONTROL_PREFIX, isOn, PAUSED_REPLICAS, pausedReplicas } from "../../resources/annotations.js";
-import type { Hpa } from "../../resources/hpa.js";
+import { HOLD_REASONS, type Hpa, HPA_HELD } from "../../resources/hpa.js";
 import { groupOf, SCALED_OBJECT } from "../../resources/kinds.js";
 import { COMPOSITE_METRIC } from "../../resources/names.js";
 import type { Condition } from "../../resources/object.js";
@@ -19,8 +16,13 @@ import {
   paused,
   ready,
   SCALING_ACTIVE,
+  SCALING_LIMITED,
+  withCondition,
   withConditions,
 } from "../conditions.js";
+import type { Count, Demand } from "../count.js";
+import { fullPauseOf, pausesOf } from "../pauses.js";
+import { describeShortfall, QUOTA } from "../quota/member.js";
 import {
   invalidTriggers,
   nonEmpty,
@@ -29,7 +31,9 @@ import {
   triggerSummary,
 } from "../trigger-status.js";
 import type { Assessment } from "./assessment.js";
-import type { Target } from "./types.js";
+import { MAXIMUM, MINIMUM } from "./limits.js";
+import type { Reachable } from "./live-hpa.js";
+import type { Polled, Target } from "./types.js";
 
 const { kind: KIND } = SCALED_OBJECT;
 
@@ -43,22 +47,52 @@ const fallingBack = ({ failures }: Assessment): Condition =>
 const NOT_FALLING_BACK = condition("Fallback", false, "NoFallbackFound", "No fallback applies");
 
 export interface Poll {
-  outcomes: readonly Outcome[];
   assessment: Assessment;
+  demand: Demand;
+  count: Count;
   cooling: boolean;
   lastActiveAt?: number;
-  /** As it should be, and as it is. */
+  /** The HPA as it should be. */
   desired?: Hpa;
-  existing?: Hpa;
-  /** Why the HPA could not be written. */
-  hpaFailure?: string;
 }
 
-function pausedCondition(object: ScaledObject): Condition {
-  const flag = (["paused", "paused-scale-in", "paused-scale-out"] as const).find((name) =>
-    isOn(object, name),
+const pausedCondition = (object: ScaledObject): Condition =>
+  paused(KIND, pausesOf(object, KIND)[0]?.annotation);
+
+/** Every replica reads this condition, and serves the HPA values that keep it from going that way. */
+export function withHold(
+  status: ScaledObjectStatus,
+  hold: Omit<Reachable, "replicas"> | undefined,
+): ScaledObjectStatus {
+  const { holdsIn, holdsOut } = hold ?? {};
+  const way = holdsIn && holdsOut ? "both" : holdsIn ? "in" : "out";
+  const message =
+    `The HPA lacks a limit that could not be written, so the values that it is served keep it from scaling` +
+    `${way === "both" ? "" : ` ${way}`}. That does not hold back cpu and memory triggers`;
+  return withCondition(
+    status,
+    HPA_HELD,
+    holdsIn || holdsOut ? condition(HPA_HELD, true, HOLD_REASONS[way], message) : undefined,
   );
-  return paused(KIND, pausedReplicas(object) === undefined ? flag && CONTROL_PREFIX + flag : PAUSED_REPLICAS);
+}
+
+/** Left out while the range is the object's own. */
+function rangeReport({ range: { min, max } }: Count): ScaledObjectStatus["range"] {
+  const minBy = min.reason === MINIMUM ? undefined : min.reason?.name;
+  const maxBy = max.reason === MAXIMUM ? undefined : max.reason?.name;
+  return (minBy ?? maxBy) === undefined ? undefined : { min: min.replicas, max: max.replicas, minBy, maxBy };
+}
+
+function limitedCondition({ demand, count: { allowed, range } }: Poll): Condition | undefined {
+  if (demand.activity !== "active" || demand.replicas <= range.max.replicas || !allowed.reason)
+    return undefined;
+  const { code, name } = allowed.reason;
+  const message = describeShortfall(
+    demand.replicas,
+    allowed.replicas,
+    code === QUOTA ? name : `limited by ${name}`,
+  );
+  return condition(SCALING_LIMITED, true, code, message);
 }
 
 function hpaCondition(hpa: Hpa | undefined): Condition {
@@ -73,7 +107,6 @@ function hpaCondition(hpa: Hpa | undefined): Condition {
 export function baseStatus(object: ScaledObject, spec: ScaledObjectSpec, target: Target): ScaledObjectStatus {
   const { apiVersion, kind, plural } = target.kind;
   const [group, version] = [groupOf(apiVersion), apiVersion.replace(/.*\//, "")];
-  const count = pausedReplicas(object);
   return {
     ...object.status,
     ...triggerSummary(spec.triggers),
@@ -83,7 +116,7 @@ export function baseStatus(object: ScaledObject, spec: ScaledObjectSpec, target:
     admittedFor: targetKeyOf(object),
     originalReplicaCount: object.status?.originalReplicaCount ?? target.replicas,
     // Written for people and for KEDA, and never read back.
-    pausedReplicaCount: typeof count === "number" ? count : undefined,
+    pausedReplicaCount: fullPauseOf(object, KIND)?.replicas,
   };
 }
 
@@ -92,6 +125,7 @@ export function pausedStatus(
   object: ScaledObject,
   base: ScaledObjectStatus,
   problem: string | undefined,
+  shortfall: string | undefined,
 ): ScaledObjectStatus {
   const valid = problem === undefined ? ready(KIND) : checkFailed(KIND, problem);
   const noHpa = condition("HPAActive", false, `${KIND}Paused`, "There is no HPA while it is paused");
@@ -105,14 +139,20 @@ export function pausedStatus(
     noHpa,
     admittedCondition(object),
   ];
-  return { ...base, health: undefined, conditions: withConditions(base, ...updates) };
+  const status = {
+    ...base,
+    health: undefined,
+    range: undefined,
+    conditions: withConditions(base, ...updates),
+  };
+  const limited = shortfall ? condition(SCALING_LIMITED, true, QUOTA, shortfall) : undefined;
+  return withCondition(status, SCALING_LIMITED, limited);
 }
 
 function readyCondition(
-  { triggers }: Definition<ScaledObjectSpec>,
-  { assessment, hpaFailure }: Poll,
+  { definition: { triggers }, hpaFailure }: Polled,
+  { failures, covered, activity }: Assessment,
 ): Condition {
-  const { failures, covered, activity } = assessment;
   if (hpaFailure !== undefined) return checkFailed(KIND, `the HPA could not be written: ${hpaFailure}`);
   return (
     invalidTriggers(KIND, triggers) ??
@@ -121,23 +161,20 @@ function readyCondition(
   );
 }
 
-export function polledStatus(
-  object: ScaledObject,
-  definition: Definition<ScaledObjectSpec>,
-  base: ScaledObjectStatus,
-  poll: Poll,
-): ScaledObjectStatus {
-  const { assessment, outcomes, lastActiveAt, desired, existing } = poll;
+export function polledStatus(observed: Polled, poll: Poll): ScaledObjectStatus {
+  const { object, definition, target, outcomes = [], hpa: existing } = observed;
+  const { assessment, lastActiveAt, desired } = poll;
+  const base = baseStatus(object, definition.spec, target);
   const hpa = desired ?? existing;
   const activity = { active: ACTIVE, unknown: ACTIVITY_UNKNOWN, idle: poll.cooling ? COOLING : IDLE }[
     assessment.activity
   ];
-  return {
+  const status = {
     ...base,
     ...triggerStatus(outcomes, base),
     conditions: withConditions(
       base,
-      readyCondition(definition, poll),
+      readyCondition(observed, assessment),
       activity,
       assessment.fallingBack ? fallingBack(assessment) : NOT_FALLING_BACK,
       pausedCondition(object),
@@ -149,5 +186,7 @@ export function polledStatus(
     hpaName: hpa?.metadata.name,
     resourceMetricNames: nonEmpty(hpa?.spec.metrics?.flatMap(({ resource }) => resource?.name ?? []) ?? []),
     compositeScalerName: definition.formula && COMPOSITE_METRIC,
+    range: rangeReport(poll.count),
   };
+  return withCondition(status, SCALING_LIMITED, limitedCondition(poll));
 }

@@ -1,28 +1,29 @@
 // The life of a ScaledObject as a pure step: it is refused, paused or polled, and in the end finalized.
 import { describeProblem } from "../../../scalers/contract/problem.js";
 import type { Definition } from "../../catalog/definition.js";
-import { busyPodsMetric, isOn, pausedReplicas } from "../../resources/annotations.js";
+import { whileAsleep } from "../../readings/outcome.js";
+import { annotationProblem, busyPodsMetric } from "../../resources/annotations.js";
+import { HPA_HELD } from "../../resources/hpa.js";
 import { SCALED_OBJECT } from "../../resources/kinds.js";
 import { KEDA_FINALIZER } from "../../resources/names.js";
 import type { Condition } from "../../resources/object.js";
-import {
-  annotationProblem,
-  type ScaledObject,
-  type ScaledObjectSpec,
-  type ScaledObjectStatus,
-  scaledObjects,
-} from "../../resources/scaled-object.js";
-import { checkFailed, refusedStatus, withConditions } from "../conditions.js";
+import { type ScaledObject, type ScaledObjectSpec, scaledObjects } from "../../resources/scaled-object.js";
+import { checkFailed, conditionOf, refusedStatus, withCondition } from "../conditions.js";
+import { applyLimits } from "../count.js";
+import { fullPauseOf } from "../pauses.js";
+import { describeShortfall, keeping, quotaLimit, withQuota } from "../quota/member.js";
 import { withSchedule } from "../schedule-status.js";
 import type { Time } from "../step.js";
+import { isAsleep } from "./activation.js";
 import { BUSY_PODS_CONDITION, mayHaveMarks, planSparing, type Sparing } from "./busy-pods.js";
 import { onlyRaises } from "./hpa-drift.js";
+import { pauseLimits } from "./limits.js";
 import { poll } from "./poll.js";
-import { baseStatus, pausedStatus } from "./status.js";
+import { baseStatus, pausedStatus, withHold } from "./status.js";
 import {
   type ScaledObjectStep,
   scaleWrites,
-  type Seen,
+  type Observed,
   type State,
   type Target,
   type Write,
@@ -32,6 +33,8 @@ import {
 const RECHECK_MS = 5_000;
 /** The HPA controller works from a cache, and acts on a deleted HPA until it hears of the deletion. */
 const HPA_FADES_MS = 500;
+
+const RESTORED = { code: "Restored", message: "restored to the original count on deletion" };
 
 /** What the object itself asks for. A phase with a `spec` needs the target to be looked up. */
 export type Phase =
@@ -53,14 +56,14 @@ const restores = (spec: ScaledObjectSpec | undefined): boolean =>
 const needsFinalizer = (object: ScaledObject, spec: ScaledObjectSpec): boolean =>
   restores(spec) || mayHaveMarks(object);
 
-export function phaseOf({ object, definition }: Pick<Seen, "object" | "definition">): Phase {
+export function phaseOf({ object, definition }: Pick<Observed, "object" | "definition">): Phase {
   if (object.metadata.deletionTimestamp) {
     const spec = hasFinalizer(object) ? specOf(object) : undefined;
     return { name: "deleted", spec: spec && needsFinalizer(object, spec) ? spec : undefined };
   }
   const badAnnotation = annotationProblem(object);
   if (badAnnotation) return { name: "invalid", problem: describeProblem(badAnnotation) };
-  const isPaused = pausedReplicas(object) !== undefined || isOn(object, "paused");
+  const isPaused = fullPauseOf(object, SCALED_OBJECT.kind) !== undefined;
   if (definition.problem === undefined) {
     const { spec } = definition;
     return isPaused ? { name: "paused", spec } : { name: "polled", spec, definition };
@@ -73,7 +76,7 @@ export function phaseOf({ object, definition }: Pick<Seen, "object" | "definitio
 /** Deletes the HPAs, and makes the writes of `then` once they can no longer undo a write to the target. */
 function withoutHpas(
   state: State,
-  hpas: Seen["ownedHpas"],
+  hpas: Observed["ownedHpas"],
   { monotonic }: Time,
   then: Omit<ScaledObjectStep, "state">,
 ): ScaledObjectStep {
@@ -90,19 +93,38 @@ function withoutHpas(
 /** The count is held on every poll and not set once, or a restart would be the thing that sets it again. */
 function pause(
   state: State,
-  seen: Seen,
+  observed: Observed,
   spec: ScaledObjectSpec,
   target: Target,
   time: Time,
 ): ScaledObjectStep {
-  const { object, definition, hpa, ownedHpas } = seen;
-  const count = pausedReplicas(object);
-  const step = withoutHpas(state, hpa ? [...ownedHpas, hpa] : ownedHpas, time, {
-    writes: scaleWrites(target, typeof count === "number" ? count : undefined, { code: "PausedReplicas" }),
-    nextMs: spec.pollingInterval * 1000,
-  });
-  const status = pausedStatus(object, baseStatus(object, spec, target), definition.problem);
-  return { ...step, writes: [{ action: "setStatus", status }, ...step.writes] };
+  const { object, definition, hpa, ownedHpas, hpaFailure, quota } = observed;
+  const nextMs = spec.pollingInterval * 1000;
+  const isHeld = hpaFailure !== undefined;
+  const problem = isHeld ? `the HPA could not be deleted: ${hpaFailure}` : definition.problem;
+  const current = target.replicas;
+  const wanted = applyLimits(current, pauseLimits({ object, spec, current }));
+  const wants = isHeld ? current : wanted.replicas;
+  // Under a quota, more replicas are a minimum like any other, and wait until the others have made room.
+  const { replicas, reason: short } = applyLimits(wants, quotaLimit(quota, current));
+  const minimum = fullPauseOf(object, SCALED_OBJECT.kind)?.replicas === undefined ? 0 : wants;
+  const needs = quota && { ...keeping(current), pinned: Math.min(current, wants), minimum, wants };
+  const shortfall = short && describeShortfall(wants, replicas, short.name);
+  const status = pausedStatus(object, baseStatus(object, spec, target), problem, shortfall);
+  const setStatus: Write = {
+    action: "setStatus",
+    status: withHold(status, { holdsIn: isHeld, holdsOut: isHeld }),
+  };
+  if (isHeld) return { state, writes: [setStatus], nextMs, needs };
+
+  const { reason } = wanted;
+  const writes = reason
+    ? scaleWrites(target, replicas, { code: reason.code, message: `set by ${reason.name}` })
+    : [];
+  const step = withoutHpas(state, hpa ? [...ownedHpas, hpa] : ownedHpas, time, { writes, nextMs });
+  // A deletion that keeps failing must not lift the hold each time that it is tried.
+  const wasHeld = conditionOf(object.status, HPA_HELD) !== undefined;
+  return { ...step, needs, writes: wasHeld ? [...step.writes, setStatus] : [setStatus, ...step.writes] };
 }
 
 const markWrites = ({ marks = [] }: Partial<Sparing> = {}): Write[] =>
@@ -121,11 +143,11 @@ function withMarks(writes: Write[], sparing: Sparing | undefined): Write[] {
 /** Without a `target` it only lets go: what cannot work must not block a namespace's deletion. */
 function finalize(
   state: State,
-  seen: Seen,
+  observed: Observed,
   spec: ScaledObjectSpec | undefined,
   time: Time,
 ): ScaledObjectStep {
-  const { object, target, ownedHpas, busyPods } = seen;
+  const { object, target, ownedHpas, busyPods } = observed;
   if (!hasFinalizer(object)) return { state, writes: [], nextMs: undefined };
   const letGo: Write[] = [
     ...markWrites(busyPods && planSparing(undefined, busyPods)),
@@ -134,7 +156,7 @@ function finalize(
   const original = object.status?.originalReplicaCount;
   if (!target || !restores(spec) || original === undefined)
     return { state, writes: letGo, nextMs: undefined };
-  const writes = [...scaleWrites(target, original, { code: "Restored" }), ...letGo];
+  const writes = [...scaleWrites(target, original, RESTORED), ...letGo];
   return withoutHpas(state, ownedHpas, time, { writes, nextMs: undefined });
 }
 
@@ -148,40 +170,39 @@ function prepareFinalizing(object: ScaledObject, spec: ScaledObjectSpec, { repli
   return writes;
 }
 
-function withSparing(status: ScaledObjectStatus, sparing: Sparing | undefined): ScaledObjectStatus {
-  if (!sparing) return status;
-  const conditions = sparing.condition
-    ? withConditions(status, sparing.condition)
-    : status.conditions?.filter(({ type }) => type !== BUSY_PODS_CONDITION);
-  return { ...status, conditions };
-}
-
-export function stepScaledObject(state: State, seen: Seen, time: Time): ScaledObjectStep {
-  const { object, target, refusal } = seen;
+export function stepScaledObject(state: State, observed: Observed, time: Time): ScaledObjectStep {
+  const { object, target, refusal } = observed;
   const refuse = (why: Condition, nextMs?: number): ScaledObjectStep => ({
     state,
     writes: [{ action: "setStatus", status: refusedStatus(object, why) }],
     nextMs,
   });
-  const phase = phaseOf(seen);
-  if (phase.name === "deleted") return finalize(state, seen, phase.spec, time);
+  const phase = phaseOf(observed);
+  if (phase.name === "deleted") return finalize(state, observed, phase.spec, time);
   if (phase.name === "invalid") return refuse(checkFailed(SCALED_OBJECT.kind, phase.problem));
   if (refusal || !target)
     return refuse(refusal ?? checkFailed(SCALED_OBJECT.kind, "its workload was not found"), RECHECK_MS);
 
-  const sparing = seen.busyPods && planSparing(busyPodsMetric(object), seen.busyPods);
+  const sparing = observed.busyPods && planSparing(busyPodsMetric(object), observed.busyPods);
+  const outcomes = isAsleep(phase.spec, target.replicas)
+    ? observed.outcomes?.map(whileAsleep)
+    : observed.outcomes;
   const step =
     phase.name === "paused"
-      ? pause(state, seen, phase.spec, target, time)
-      : poll(state, { ...seen, definition: phase.definition, target, spare: sparing?.spare }, time);
-  // Only status remembers an open window while schedules cannot be seen, and a resume must find it there.
-  const scheduled = (status: ScaledObjectStatus): ScaledObjectStatus =>
-    seen.areSchedulesUnseen ? status : withSchedule(status, seen.schedule);
-  const writes = step.writes.map((write) =>
-    write.action === "setStatus"
-      ? { ...write, status: scheduled(withSparing(write.status, sparing)) }
-      : write,
-  );
+      ? pause(state, observed, phase.spec, target, time)
+      : poll(
+          state,
+          { ...observed, definition: phase.definition, target, outcomes, spare: sparing?.spare },
+          time,
+        );
+  const writes = step.writes.map((write) => {
+    if (write.action !== "setStatus") return write;
+    let { status } = write;
+    if (sparing) status = withCondition(status, BUSY_PODS_CONDITION, sparing.condition);
+    // Only status remembers an open window while schedules cannot be seen, and a resume must find it there.
+    if (!observed.areSchedulesUnseen) status = withSchedule(status, observed.schedule);
+    return { ...write, status: withQuota(status, observed.quota) };
+  });
   return {
     ...step,
     writes: [...prepareFinalizing(object, phase.spec, target), ...withMarks(writes, sparing)],

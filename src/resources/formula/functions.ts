@@ -1,15 +1,13 @@
 // The functions whose arguments are plain values. Those that take a predicate are in predicates.ts.
 import { elementAt } from "./operators.js";
-import type { Steps } from "./steps.js";
 import {
   areEqual,
-  asList,
-  asMap,
-  asNumber,
   asWhole,
+  checked,
   flatten,
   formulaError,
   isMap,
+  type Steps,
   type Type,
   type Value,
 } from "./values.js";
@@ -18,50 +16,55 @@ export interface Call {
   /** The function's name, for messages. */
   user: string;
   steps: Steps;
+  /** Gives the element itself if the call has no predicate. */
+  predicate: (element: Value, index: number, accumulated?: Value) => Value;
 }
 
-export interface PlainFunction {
-  /** The types of the arguments that it must have. */
+export interface Builtin {
+  /** The types of its arguments. It has exactly that many, unless `least` or `most` says otherwise. */
   takes: readonly Type[];
-  /** How many more it may have. */
-  more?: number;
+  least?: number;
+  most?: number;
+  /** Its second argument is a predicate, which is not among the `values`. */
+  hasPredicate?: boolean;
   /** Completes "NAME() takes …". */
   usage: string;
   gives: Type;
   compute(values: readonly [Value, ...Value[]], call: Call): Value;
 }
 
-const ofOne = (compute: (value: number) => number): PlainFunction => ({
+const ofOne = (compute: (value: number) => number): Builtin => ({
   takes: ["number"],
   usage: "one number",
   gives: "number",
-  compute: ([value], { user }) => compute(asNumber(value, user)),
+  compute: ([value], { user }) => compute(checked("number", value, user)),
 });
 
-const ofMany = (compute: (numbers: number[]) => number): PlainFunction => ({
+const ofMany = (compute: (numbers: number[]) => number): Builtin => ({
   takes: ["any"],
-  more: Infinity,
+  most: Infinity,
   usage: "numbers, or a list of them",
   gives: "number",
-  compute: (values, { user, steps }) => compute(flatten(values, steps).map((value) => asNumber(value, user))),
+  compute: (values, { user, steps }) =>
+    compute(flatten(values, steps).map((value) => checked("number", value, user))),
 });
 
-const ofList = (gives: Type, compute: (list: readonly Value[], call: Call) => Value): PlainFunction => ({
+const ofList = (gives: Type, compute: (list: readonly Value[], call: Call) => Value): Builtin => ({
   takes: ["list"],
   usage: "one list",
   gives,
-  compute: ([list], call) => compute(asList(list, call.user), call),
+  compute: ([list], call) => compute(checked("list", list, call.user), call),
 });
 
-const ofMap = (compute: (map: ReadonlyMap<Value, Value>) => Iterable<Value>): PlainFunction => ({
+const ofMap = (compute: (map: ReadonlyMap<Value, Value>) => Iterable<Value>): Builtin => ({
   takes: ["map"],
   usage: "one map",
   gives: "list",
-  compute: ([map], { user }) => [...compute(asMap(map, user))],
+  compute: ([map], { user }) => [...compute(checked("map", map, user))],
 });
 
 /** On 64-bit integers, as in Go. */
-const ofBits = (count: 1 | 2, compute: (a: bigint, b: bigint) => bigint): PlainFunction => ({
+const ofBits = (count: 1 | 2, compute: (a: bigint, b: bigint) => bigint): Builtin => ({
   takes: Array<Type>(count).fill("number"),
   usage: count === 1 ? "one whole number" : "two whole numbers",
   gives: "number",
@@ -92,13 +95,13 @@ export function sortedBy(
 ): Value[] {
   if (order !== "asc" && order !== "desc") throw formulaError(`${user} takes the order "asc" or "desc"`);
   return list
-    .map((element, position) => ({ element, key: asNumber(keys[position] ?? null, user) }))
+    .map((element, position) => ({ element, key: checked("number", keys[position] ?? null, user) }))
     .sort((a, b) => (order === "asc" ? a.key - b.key : b.key - a.key))
     .map(({ element }) => element);
 }
 
-export const PLAIN_FUNCTIONS = new Map<string, PlainFunction>(
-  Object.entries<PlainFunction>({
+export const PLAIN_FUNCTIONS = new Map<string, Builtin>(
+  Object.entries<Builtin>({
     abs: ofOne(Math.abs),
     ceil: ofOne(Math.ceil),
     floor: ofOne(Math.floor),
@@ -126,7 +129,7 @@ export const PLAIN_FUNCTIONS = new Map<string, PlainFunction>(
       takes: ["any"],
       usage: "one list",
       gives: "number",
-      compute: ([list], { user }) => (isMap(list) ? list.size : asList(list, user).length),
+      compute: ([list], { user }) => (isMap(list) ? list.size : checked("list", list, user).length),
     },
     get: {
       takes: ["any", "any"],
@@ -139,22 +142,22 @@ export const PLAIN_FUNCTIONS = new Map<string, PlainFunction>(
       usage: "a list and a count",
       gives: "list",
       compute: ([list, count = null], { user }) =>
-        asList(list, user).slice(0, Math.max(asWhole(count, user), 0)),
+        checked("list", list, user).slice(0, Math.max(asWhole(count, user), 0)),
     },
     concat: {
       takes: ["list"],
-      more: Infinity,
+      most: Infinity,
       usage: "lists",
       gives: "list",
-      compute: (lists, { user }) => lists.flatMap((list) => asList(list, user)),
+      compute: (lists, { user }) => lists.flatMap((list) => checked("list", list, user)),
     },
     sort: {
       takes: ["list"],
-      more: 1,
+      most: 2,
       usage: 'a list, and "asc" or "desc"',
       gives: "list",
       compute: ([list, order = "asc"], { user }) =>
-        sortedBy(asList(list, user), asList(list, user), order, user),
+        sortedBy(checked("list", list, user), checked("list", list, user), order, user),
     },
 
     keys: ofMap((map) => map.keys()),
@@ -163,7 +166,9 @@ export const PLAIN_FUNCTIONS = new Map<string, PlainFunction>(
     fromPairs: ofList(
       "map",
       (pairs, { user }) =>
-        new Map(pairs.map((pair) => asList(pair, user)).map(([key = null, value = null]) => [key, value])),
+        new Map(
+          pairs.map((pair) => checked("list", pair, user)).map(([key = null, value = null]) => [key, value]),
+        ),
     ),
 
     bitnot: ofBits(1, (a) => ~a),

@@ -1,18 +1,15 @@
 // What the operators compute.
-import type { Steps } from "./steps.js";
+import { operand, type Term, term } from "./term.js";
 import {
   areEqual,
-  asCondition,
-  asList,
-  asNumber,
   asWhole,
+  checked,
   finite,
   formulaError,
   isList,
   isMap,
   requireType,
-  type Scope,
-  type Term,
+  type Steps,
   type Type,
   type Value,
 } from "./values.js";
@@ -39,30 +36,38 @@ export const ORDERINGS = new Map<string, (a: number, b: number) => boolean>([
   [">=", (a, b) => a >= b],
 ]);
 
-/** Checks the term's type now, as far as it is known, and its value on each use. */
-export function numberFrom({ type, evaluate }: Term, user: string): (scope: Scope) => number {
-  requireType("number", type, user);
-  return (scope) => asNumber(evaluate(scope), user);
-}
-
-export function conditionFrom({ type, evaluate }: Term, user: string): (scope: Scope) => boolean {
-  requireType("condition", type, user);
-  return (scope) => asCondition(evaluate(scope), user);
-}
-
 /** The type of a value that comes from either of two terms. */
-export function commonType(first: Term, second: Term, user: string): Type {
+function commonType(first: Term, second: Term, user: string): Type {
   requireType(first.type, second.type, user);
   return first.type === second.type ? first.type : "any";
 }
 
-export function unary(operator: string, operand: Term): Term {
+export function choice(user: string, test: Term, then: Term, otherwise: Term): Term {
+  const holds = operand("condition", test, user);
+  const type = commonType(then, otherwise, "the second branch");
+  return term(type, [test, then, otherwise], (scope) => (holds(scope) ? then : otherwise).evaluate(scope));
+}
+
+export function unary(operator: string, of: Term): Term {
   if (operator === "not" || operator === "!") {
-    const holds = conditionFrom(operand, operator);
-    return { type: "condition", evaluate: (scope) => !holds(scope) };
+    const holds = operand("condition", of, operator);
+    return term("condition", [of], (scope) => !holds(scope));
   }
-  const value = numberFrom(operand, operator);
-  return { type: "number", evaluate: operator === "-" ? (scope) => 0 - value(scope) : value };
+  const value = operand("number", of, operator);
+  return term("number", [of], operator === "-" ? (scope) => 0 - value(scope) : value);
+}
+
+/** `a < b < c` means `a < b and b < c`. */
+export function ordering(first: Term, links: readonly { operator: string; right: Term }[]): Term {
+  const start = operand("number", first, links[0]?.operator ?? "");
+  const comparisons = links.map(({ operator, right }) => ({
+    compare: ORDERINGS.get(operator),
+    next: operand("number", right, operator),
+  }));
+  return term("condition", [first, ...links.map(({ right }) => right)], (scope) => {
+    let value = start(scope);
+    return comparisons.every(({ compare, next }) => compare?.(value, (value = next(scope))));
+  });
 }
 
 function range(first: number, last: number, steps: Steps): number[] {
@@ -73,73 +78,66 @@ function range(first: number, last: number, steps: Steps): number[] {
 
 function isAmong(wanted: Value, collection: Value, steps: Steps): boolean {
   if (isMap(collection)) return collection.has(wanted);
-  return asList(collection, "in").some((element) => areEqual(element, wanted, steps));
+  return checked("list", collection, "in").some((element) => areEqual(element, wanted, steps));
 }
 
 export function binary(operator: string, left: Term, right: Term): Term {
+  const giving = (type: Type, evaluate: Term["evaluate"]): Term => term(type, [left, right], evaluate);
   const calculate = ARITHMETIC.get(operator);
   if (calculate || operator === "..") {
-    const [a, b] = [numberFrom(left, operator), numberFrom(right, operator)];
+    const [a, b] = [operand("number", left, operator), operand("number", right, operator)];
     return calculate
-      ? { type: "number", evaluate: (scope) => finite(calculate(a(scope), b(scope)), operator) }
-      : { type: "list", evaluate: (scope) => range(a(scope), b(scope), scope.steps) };
+      ? giving("number", (scope) => finite(calculate(a(scope), b(scope)), operator))
+      : giving("list", (scope) => range(a(scope), b(scope), scope.steps));
   }
   const [first, second] = [left.evaluate, right.evaluate];
   switch (operator) {
     case "??":
-      return { type: commonType(left, right, operator), evaluate: (scope) => first(scope) ?? second(scope) };
+      return giving(commonType(left, right, operator), (scope) => first(scope) ?? second(scope));
     case "==":
     case "!=":
       commonType(left, right, operator);
-      return {
-        type: "condition",
-        evaluate: (scope) => areEqual(first(scope), second(scope), scope.steps) === (operator === "=="),
-      };
+      return giving(
+        "condition",
+        (scope) => areEqual(first(scope), second(scope), scope.steps) === (operator === "=="),
+      );
     case "in":
     case "not in":
       if (right.type !== "map") requireType("list", right.type, operator);
-      return {
-        type: "condition",
-        evaluate: (scope) => isAmong(first(scope), second(scope), scope.steps) === (operator === "in"),
-      };
+      return giving(
+        "condition",
+        (scope) => isAmong(first(scope), second(scope), scope.steps) === (operator === "in"),
+      );
   }
-  const [a, b] = [conditionFrom(left, operator), conditionFrom(right, operator)];
+  const [a, b] = [operand("condition", left, operator), operand("condition", right, operator)];
   const isAnd = operator === "and" || operator === "&&";
-  return { type: "condition", evaluate: (scope) => (isAnd ? a(scope) && b(scope) : a(scope) || b(scope)) };
+  return giving("condition", (scope) => (isAnd ? a(scope) && b(scope) : a(scope) || b(scope)));
 }
 
 /** A negative index counts from the end. `undefined` if the list is too short; a missing key is nil. */
 export function elementAt(collection: Value, key: Value): Value | undefined {
   if (isMap(collection)) return collection.get(key) ?? null;
-  return asList(collection, "an index").at(asWhole(key, "an index"));
+  return checked("list", collection, "an index").at(asWhole(key, "an index"));
 }
 
 export function index(of: Term, key: Term, optional: boolean): Term {
   if (of.type !== "map") requireType("list", of.type, "an index");
-  return {
-    type: "any",
-    evaluate(scope) {
-      const collection = of.evaluate(scope);
-      if (optional && collection === null) return null;
-      const found = elementAt(collection, key.evaluate(scope));
-      if (found !== undefined) return found;
-      throw formulaError(
-        `an index is past the end of a list of ${isList(collection) ? collection.length : 0}`,
-      );
-    },
-  };
+  return term("any", [of, key], (scope) => {
+    const collection = of.evaluate(scope);
+    if (optional && collection === null) return null;
+    const found = elementAt(collection, key.evaluate(scope));
+    if (found !== undefined) return found;
+    throw formulaError(`an index is past the end of a list of ${isList(collection) ? collection.length : 0}`);
+  });
 }
 
 export function slice(of: Term, ...bounds: (Term | undefined)[]): Term {
   const user = "a slice";
-  requireType("list", of.type, user);
-  const limits = bounds.map((bound) => bound && numberFrom(bound, user));
-  return {
-    type: "list",
-    evaluate(scope) {
-      const list = asList(of.evaluate(scope), user);
-      scope.steps.take(list.length);
-      return list.slice(...limits.map((limit) => limit && asWhole(limit(scope), user)));
-    },
-  };
+  const whole = operand("list", of, user);
+  const limits = bounds.map((bound) => bound && operand("number", bound, user));
+  return term("list", [of, ...bounds.flatMap((bound) => bound ?? [])], (scope) => {
+    const list = whole(scope);
+    scope.steps.take(list.length);
+    return list.slice(...limits.map((limit) => limit && asWhole(limit(scope), user)));
+  });
 }

@@ -1,28 +1,37 @@
 // The values that a formula works with, and the checks that an operation makes on them.
 import { type MetricError, misconfigured } from "../../../scalers/contract/index.js";
-import type { Steps } from "./steps.js";
 
 export type Value = number | boolean | string | null | readonly Value[] | ReadonlyMap<Value, Value>;
 
-/** `any` is a type that only the values can tell, such as that of a list's element. */
-export type Type = "number" | "condition" | "string" | "list" | "map" | "any";
-
-export interface Scope {
-  triggers: Readonly<Record<string, number | null>>;
-  /** What `let` and `#` stand for, at the positions that the compiler gave them. */
-  locals: Value[];
-  steps: Steps;
+export interface ValueOf {
+  number: number;
+  condition: boolean;
+  string: string;
+  list: readonly Value[];
+  map: ReadonlyMap<Value, Value>;
+  /** A type that only the values can tell, such as that of a list's element. */
+  any: Value;
 }
 
-export type Evaluate = (scope: Scope) => Value;
-
-/** A compiled part of a formula. Its type is mostly known before any value is, so most mistakes show at once. */
-export interface Term {
-  type: Type;
-  evaluate: Evaluate;
-}
+export type Type = keyof ValueOf;
 
 export const formulaError = (message: string): MetricError => misconfigured(`formula: ${message}`);
+
+const MAX_STEPS = 10_000;
+
+/**
+ * A formula runs on the thread that answers every namespace, so its work is counted and limited. One step is one
+ * operation, or one element of a list that is made or read.
+ */
+export class Steps {
+  left = MAX_STEPS;
+
+  take(count = 1): void {
+    this.left -= count;
+    if (this.left < 0)
+      throw formulaError(`it takes more than the limit of ${MAX_STEPS} steps; use shorter lists`);
+  }
+}
 
 export const isList = (value: Value): value is readonly Value[] => Array.isArray(value);
 export const isMap = (value: Value): value is ReadonlyMap<Value, Value> => value instanceof Map;
@@ -39,23 +48,15 @@ export function requireType(wanted: Type, found: Type, user: string): void {
     throw formulaError(`${user} needs a ${wanted}, not a ${found}`);
 }
 
-function checked(wanted: Type, value: Value, user: string): Value {
+export function checked<T extends Type>(wanted: T, value: Value, user: string): ValueOf[T] {
   if (value === null)
     throw formulaError(`${user} got nil; give a failing trigger a default, as in (NAME ?? 0)`);
   requireType(wanted, typeOf(value), user);
-  return value;
+  return value as ValueOf[T];
 }
 
-export const asNumber = (value: Value, user: string): number => checked("number", value, user) as number;
-export const asCondition = (value: Value, user: string): boolean =>
-  checked("condition", value, user) as boolean;
-export const asList = (value: Value, user: string): readonly Value[] =>
-  checked("list", value, user) as Value[];
-export const asMap = (value: Value, user: string): ReadonlyMap<Value, Value> =>
-  checked("map", value, user) as Map<Value, Value>;
-
 export function asWhole(value: Value, user: string): number {
-  const number = asNumber(value, user);
+  const number = checked("number", value, user);
   if (!Number.isInteger(number)) throw formulaError(`${user} needs whole numbers, not ${number}; use int()`);
   return number;
 }

@@ -101,7 +101,7 @@ export async function missingCrdAndRule(world) {
       {
         apiVersion: "keda.sh/v1alpha1",
         kind: shared.kind,
-        metadata: { name: "shared" },
+        metadata: { name: "shared", annotations: { "plimsoll.dev/allowed-namespaces": space.namespace } },
         spec: { secretTargetRef: [{ parameter: "bearerToken", name: "shared", key: "token" }] },
       },
     ],

@@ -40,6 +40,8 @@ export const anotherTeamsCredential = (world, postgres) =>
       cluster.patch(KIND, undefined, "ledger", { metadata: { annotations: { [ANNOTATION]: namespaces } } });
     const isServed = ({ value }) => value === 7;
     const refusal = new RegExp(`may not be used in namespace ${tenant.namespace}`);
+    await untilAllAnswer(world, tenant, "sum", ({ body }) => refusal.test(body.message));
+    await allow("*");
     await untilAllAnswer(world, tenant, "sum", isServed);
 
     await allow(`other,${owner.namespace}`);
@@ -64,7 +66,7 @@ export const anotherTeamsCredential = (world, postgres) =>
     expect(explained.stdout).toMatch(new RegExp(`BROKEN +credentials[^]*${refusal.source}`));
     expect(await tenant.replicas("thief")).toBe(0);
 
-    await allow(null);
+    await allow(tenant.namespace);
     await untilAllAnswer(world, tenant, "sum", isServed);
     await tenant.untilReplicas("thief", 3);
   });

@@ -146,7 +146,8 @@ export const slowQueriesOnSharedCredential = (world, postgres) =>
     const authenticationRef = { name: "shared-db", kind: "ClusterTriggerAuthentication" };
     const metric = (name, query, settings) =>
       externalMetric(name, { type: "postgresql", metadata: { query }, authenticationRef, ...settings });
-    await world.cluster.apply([secret, { ...authentication, kind: authenticationRef.kind }], {
+    const metadata = { name: "shared-db", annotations: { "plimsoll.dev/allowed-namespaces": "*" } };
+    await world.cluster.apply([secret, { ...authentication, kind: authenticationRef.kind, metadata }], {
       namespace: "plimsoll",
     });
     const leader = await world.leader();

@@ -40,9 +40,12 @@ const answering = (code, body, headers) => (response) =>
 
 function createForwarder(options) {
   const telemetry = manualTelemetry();
-  const files = { caFile: file("ca", clusterCa.cert), tokenFile: file("token", "token-of-alice\n") };
+  const files = {
+    forwardCaFile: file("ca", clusterCa.cert),
+    forwardTokenFile: file("token", "token-of-alice\n"),
+  };
   const shared = { budget: new ByteBudget(options.budgetBytes), turns: new CpuTurns(systemClock) };
-  const forwarder = new Forwarder({ ...files, timeoutMs: 2_000, telemetry, shared, ...options });
+  const forwarder = new Forwarder({ ...files, forwardTimeout: 2_000, ...options }, telemetry, shared);
   onTestFinished(() => forwarder.close());
   return { forwarder, telemetry, usage: () => shared.budget.usage() };
 }
@@ -59,13 +62,13 @@ async function startAdapter({
     answer(response, seen.length);
   });
   const url = await listenForTest(adapter);
-  const made = createForwarder({ url, ...options(url) });
+  const made = createForwarder({ forwardTo: url, ...options(url) });
   return { ...made, seen, api: request((await startApi(made)).url) };
 }
 
 test("an authorized query for an undefined name goes on, with Plimsoll's credential alone", async () => {
   const { forwarder, seen, telemetry } = await startAdapter({
-    options: (url) => ({ url: `${url}/prefix/` }),
+    options: (url) => ({ forwardTo: `${url}/prefix/` }),
   });
   const { get, status } = await startGuardedApi({ forwarder });
   const headers = { "x-remote-user": "hpa", "impersonate-user": "x", ...bearer("callers-own").headers };
@@ -93,7 +96,7 @@ test("a defined metric that fails is not forwarded", async () => {
 test("a rotated token or client certificate is used at once", async () => {
   const issue = async (name) => {
     const { cert, key } = await clientCertificate(clusterCa, name);
-    return { certFile: file("cert", cert), keyFile: file("key", key) };
+    return { forwardClientCertFile: file("cert", cert), forwardClientKeyFile: file("key", key) };
   };
   const files = await issue("first");
   const { api, seen } = await startAdapter({ options: () => files });
@@ -116,7 +119,7 @@ test.each([
   const certificate = await serverCertificate(clusterCa, ["adapter.svc"]);
   const { api, seen } = await startAdapter({
     certificate,
-    options: () => ({ caFile: file("chosen-ca", ca), serverName }),
+    options: () => ({ forwardCaFile: file("chosen-ca", ca), forwardServerName: serverName }),
   });
   await api.get(THEIRS).expect(code);
   expect(seen).toHaveLength(code === 200 ? 1 : 0);
@@ -168,19 +171,20 @@ test("forwarding to itself ends after one hop", async () => {
   const { get, url } = await startGuardedApi({
     forwarder: { forward: (query) => loop.forwarder.forward(query) },
   });
-  Object.assign(loop, createForwarder({ url }));
+  Object.assign(loop, createForwarder({ forwardTo: url }));
   const { body } = await get(bearer("token-of-hpa"), THEIRS);
   expect(body).toMatchObject({ code: 404, message: expect.stringMatching(/nothing defines theirs.*loop/) });
   expect(await loop.telemetry.counted("plimsoll_forwarded_queries_total", {})).toBe(1);
 });
 
 test.each([
-  [{ url: "http://127.0.0.1" }, /https:\/\//],
-  [{ url: "https://user:secret@127.0.0.1" }, /no user name/],
-  [{ certFile: "cert" }, /both a client certificate and its key/],
-  [{ caFile: join(folder, "absent") }, /absent/],
+  [{ forwardTo: "http://127.0.0.1" }, /https:\/\//],
+  [{ forwardTo: "https://user:secret@127.0.0.1" }, /no user name/],
+  [{ forwardCaFile: undefined }, /--forward-ca-file/],
+  [{ forwardClientCertFile: "cert" }, /both a client certificate and its key/],
+  [{ forwardCaFile: join(folder, "absent") }, /absent/],
 ])("settings that cannot work are refused at once: %#", (options, message) => {
-  expect(() => createForwarder({ url: "https://127.0.0.1", ...options })).toThrow(message);
+  expect(() => createForwarder({ forwardTo: "https://127.0.0.1", ...options })).toThrow(message);
 });
 
 test("the adapter's answers share the memory budget, and the namespace that holds the most gives way", async () => {

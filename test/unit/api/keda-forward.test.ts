@@ -22,7 +22,15 @@ async function start() {
   const telemetry = manualTelemetry();
   const kube = { request: async () => stored(keda.secret) };
   const secret = { namespace: "keda", name: "kedaorg-certs" };
-  const forwarder = new KedaForwarder({ address: keda.address, secret, timeoutMs: 5_000 }, kube, telemetry);
+  const forwarder = new KedaForwarder(
+    {
+      kedaOperator: keda.address,
+      kedaOperatorSecret: `${secret.namespace}/${secret.name}`,
+      forwardTimeout: 5_000,
+    },
+    kube,
+    telemetry,
+  );
   onTestFinished(() => (forwarder.close(), keda.stop()));
   return { asked, keda, kube, clock: telemetry.clock, ask: () => forwarder.forward(QUERY) };
 }

@@ -6,12 +6,12 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { ApiServer } from "../../../src/api/server.js";
 import { createAuthority, serverCertificate } from "../../lab/certificates.js";
 import { manualTelemetry, ORDERS, ordersService, startApi } from "./fixtures.js";
-import { bearer, clusterCa, serving, soon, startGuardedApi } from "./guarded-api.js";
+import { bearer, clusterCa, proxy, serving, soon, startGuardedApi, viaProxy } from "./guarded-api.js";
 
 const QUERY = `GET ${ORDERS} HTTP/1.1\r\nHost: localhost\r\n\r\n`;
 
-async function dial(port, secure = false) {
-  const address = { host: "127.0.0.1", port };
+async function dial(port, secure = false, options = {}) {
+  const address = { host: "127.0.0.1", port, ...options };
   const socket = secure ? tls.connect({ ...address, ca: clusterCa.cert }) : net.connect(address);
   const connection = { socket, received: "" };
   connection.ended = new Promise((resolve) => socket.on("close", () => resolve(connection.received)));
@@ -123,6 +123,46 @@ describe("clients", () => {
     for (const { socket } of open) socket.write(QUERY);
     await soon("both are answered", () => open.every(({ received }) => received.includes("200 OK")));
     expect(telemetry.lines.join()).toContain("past the limit");
+  });
+});
+
+describe("at the connection limit", () => {
+  const limits = { maxConnections: 4, slowClientMs: 30_000 };
+  const queryWith = (header, path = ORDERS) => `GET ${path} HTTP/1.1\r\nHost: localhost\r\n${header}\r\n\r\n`;
+  async function ask({ socket }, query) {
+    socket.write(query);
+    return Number(`${(await once(socket, "data"))[0]}`.split(" ")[1]);
+  }
+  const ALICE = "Authorization: Bearer token-of-alice";
+
+  test.each([
+    ["say nothing", (port) => dial(port)],
+    ["stop after the handshake", (port) => dial(port, true)],
+    ["are refused", (port) => dial(port, true).then(async (it) => (await ask(it, QUERY), it))],
+    [
+      "may read only discovery",
+      (port) => dial(port, true).then(async (it) => (await ask(it, queryWith(ALICE, "/apis")), it)),
+    ],
+  ])("callers that %s make room for the API server, and displace no reader", async (_, open) => {
+    const { port, status } = await startGuardedApi({ limits });
+    const spare = await dial(port, true, { cert: proxy.cert, key: proxy.key });
+    const reader = await dial(port, true);
+    expect(await ask(reader, queryWith(ALICE))).toBe(200);
+    const strangers = [];
+    for (let count = 0; count < 8; count++) strangers.push(await open(port));
+
+    expect(await status(viaProxy("hpa"))).toBe(200);
+    await Promise.all(strangers.slice(0, -1).map(({ ended }) => ended));
+    expect(await ask(spare, queryWith("X-Remote-User: hpa"))).toBe(200);
+    expect(await ask(reader, queryWith(ALICE))).toBe(200);
+  });
+
+  // Only Linux gives the loopback device more than one address.
+  test.runIf(process.platform === "linux")("a flood from one address displaces only itself", async () => {
+    const { port } = await startGuardedApi({ limits });
+    const newcomer = await dial(port, true);
+    for (let count = 0; count < 8; count++) await dial(port, true, { localAddress: "127.0.0.2" });
+    expect(await ask(newcomer, queryWith(ALICE))).toBe(200);
   });
 });
 

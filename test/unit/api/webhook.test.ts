@@ -3,9 +3,10 @@ import { ApiServer } from "../../../src/api/server.js";
 import { MAX_LARGE_BODIES } from "../../../src/api/webhook/route.js";
 import { REVIEWS } from "../../../src/api/webhook/validator.js";
 import { policyFrom } from "../../../src/catalog/policy.js";
+import { Schedules } from "../../../src/catalog/schedules.js";
 import { Store } from "../../../src/kube/store.js";
 import { createTelemetry } from "../../../src/telemetry/telemetry.js";
-import { deployment, externalMetric, hpa, scaledObject } from "../../lab/objects.js";
+import { deployment, externalMetric, hpa, scaledObject, scalingSchedule } from "../../lab/objects.js";
 
 const PATH = `/validate/${"a".repeat(32)}`;
 const policy = await policyFrom({ backendTimeout: 0 });
@@ -22,8 +23,9 @@ const client = {
   find: async (path) => (read.push(path), deployment("app")),
   list: async () => [],
 };
+const stores = {};
 const source = {
-  store: () => Object.assign(new Store(), { synced: () => true }),
+  store: ({ kind }) => (stores[kind] ??= Object.assign(new Store(), { synced: () => true })),
   workloads: {
     discovery: { kindOf: async (target) => ({ ...target, plural: `${target.kind.toLowerCase()}s` }) },
   },
@@ -34,7 +36,7 @@ const webhook = {
   watchNamespaces: ["shop", "standby"],
   leftToKeda: [],
   runs: (_, namespace) => namespace !== "standby",
-  surroundings: () => ({ client, source, policy, hpas }),
+  surroundings: () => ({ client, source, policy, hpas, schedules: new Schedules(source) }),
 };
 const server = new ApiServer({ service: {}, telemetry: createTelemetry("error"), webhook });
 const port = await server.listen({ host: "127.0.0.1", port: 0 });
@@ -139,4 +141,26 @@ test("only a few large objects are read at once, and they hold up no small one",
   release();
   await Promise.all(first);
   expect(await apply()).toBe(200);
+});
+
+test("warns of a floor above a maximum, whichever of the two objects is applied last", async () => {
+  const window = { name: "day", until: "2999-01-01T00:00:00Z", minReplicas: 40 };
+  const pair = [scaledObject("app", [cron]), scalingSchedule("hours", [window])].map((each) => inShop(each));
+  for (const [stored, applied] of [pair, pair.toReversed()]) {
+    source.store(stored).put(stored);
+    const { allowed, warnings } = await answerTo(applied);
+    source.store(stored).remove(stored);
+    expect([allowed, warnings]).toEqual([true, [expect.stringMatching(/at least 40, .* maximum of 10/)]]);
+  }
+});
+
+test("refuses a new annotation that is neither true nor false, and lets an old one be", async () => {
+  const annotated = (text) => inShop(scaledObject("app", [cron], {}, { "autoscaling.keda.sh/paused": text }));
+  const edits = [
+    ["no", "false"],
+    ["no", "no"],
+    ["true", "no"],
+  ];
+  const answers = await Promise.all(edits.map((texts) => answerTo(...texts.map(annotated))));
+  expect(answers.map(({ allowed }) => allowed)).toEqual([false, true, true]);
 });

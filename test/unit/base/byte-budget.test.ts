@@ -1,5 +1,6 @@
+import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { ByteBudget, defaultBudgetBytes } from "../../../src/base/byte-budget.js";
+import { ByteBudget, defaultBudgetBytes, sizeOf } from "../../../src/base/byte-budget.js";
 
 const MIB = 2 ** 20;
 
@@ -10,10 +11,10 @@ function holding(budget, namespace, bytes) {
 }
 
 test.for([
-  [0, 64],
-  [2 ** 64, 64],
-  [1024 * MIB, 128],
-  [128 * MIB, 24],
+  [0, 96],
+  [2 ** 64, 96],
+  [1024 * MIB, 192],
+  [128 * MIB, 48],
 ])("a memory limit of %d gives a budget of %d MiB", ([limit, budget]) =>
   expect(defaultBudgetBytes(limit)).toBe(budget * MIB),
 );
@@ -54,3 +55,42 @@ test("an answer on its way out displaces its namespace's readings, but not anoth
   expect(kept.revoke).toHaveBeenCalledOnce();
   expect(send).toThrow("holds the most");
 });
+
+test("an object displaces answers, and no answer displaces an object", () => {
+  const budget = new ByteBudget(9 * MIB);
+  const answer = holding(budget, "shop", 8 * MIB);
+  const object = { namespace: "bank", revoke: vi.fn() };
+  budget.keep(object, 6 * MIB);
+  expect(answer.revoke).toHaveBeenCalledOnce();
+  expect(() => holding(budget, "shop", 4 * MIB)).toThrow("no room for more answers");
+  expect(object.revoke).not.toHaveBeenCalled();
+});
+
+test("whatever comes and goes, all holdings together fit the budget, and objects leave a third", () => {
+  const step = fc.record({ id: fc.nat(11), bytes: fc.nat(5 * MIB), releases: fc.boolean() });
+  const fits = fc.property(fc.array(step, { maxLength: 60 }), (steps) => {
+    const budget = new ByteBudget(9 * MIB);
+    const all = Array.from({ length: 12 }, (_, id) => ({
+      ...{ namespace: `team-${id % 3}`, isObject: id < 6, bytes: 0 },
+      revoke: () => (all[id].bytes = 0),
+    }));
+    const sum = (holdings) => holdings.reduce((total, { bytes }) => total + bytes, 0);
+    for (const { id, bytes, releases } of steps) {
+      const one = all[id];
+      one.bytes = releases ? 0 : bytes + (one.isObject ? 0 : one.bytes);
+      try {
+        budget[releases ? "release" : one.isObject ? "keep" : "charge"](one, bytes);
+      } catch (error) {
+        expect(error.code).toBe("RESOURCE_EXHAUSTED");
+        one.bytes = 0;
+      }
+      expect(sum(budget.usage().map(([, bytes]) => ({ bytes })))).toBe(sum(all));
+      expect(sum(all)).toBeLessThanOrEqual(9 * MIB);
+      expect(sum(all.filter(({ isObject }) => isObject))).toBeLessThanOrEqual(6 * MIB);
+    }
+  });
+  fc.assert(fits, { seed: 1 });
+});
+
+test("many small objects count for more than their text", () =>
+  expect(sizeOf(Array(1_000).fill({}))).toBeGreaterThan(64_000));

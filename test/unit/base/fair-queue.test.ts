@@ -1,5 +1,5 @@
 import { setImmediate as settle } from "node:timers/promises";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { CpuTurns } from "../../../src/base/cpu-turns.js";
 import { FairQueue } from "../../../src/base/fair-queue.js";
 import { fakeClock } from "../readings/simulation.js";
@@ -39,18 +39,14 @@ test("a free slot goes to the namespace that runs the least, and equals take tur
   expect(two.running()).toEqual(["a2", "b1"]);
 });
 
-test("a waiter is told what it stands behind, and can leave", async () => {
+test("a waiter is counted, and can leave", async () => {
   const { queue, add, end, running } = queueOf({ slots: 2 });
-  const [leave, onWait] = [new AbortController(), vi.fn()];
-  ["a1", "b1"].forEach((name) => add(name, { onWait }));
-  const waiter = add("a2", { signal: leave.signal, onWait });
-  expect(queue.backlog("a")).toEqual({ own: 1, others: 1, waiting: 1 });
+  const leave = new AbortController();
+  ["a1", "b1"].forEach((name) => add(name));
+  const waiter = add("a2", { signal: leave.signal });
+  expect(queue.load("a")).toEqual({ running: 1, waiting: 1 });
   leave.abort(new Error("left"));
   await expect(waiter).rejects.toThrow("left");
-  const second = add("a3", { onWait });
-  // The first has left already, and leaving again changes nothing.
-  for (const [leaveNow] of onWait.mock.calls) leaveNow();
-  await expect(second).rejects.toBeUndefined();
   await end("a1");
   expect([running(), queue.waiting]).toEqual([["b1"], 0]);
 });

@@ -146,6 +146,9 @@ test.each([
   ["a tab", toYaml(BOTH[0]).replace("  name", "\tname"), /Tabs are not allowed/],
   ["Latin-1", Buffer.from(toYaml(metric("café")), "latin1"), /not UTF-8/],
   ["a file past the limit", Buffer.alloc(16 * 1024 * 1024 + 1, "#"), /limit of 16 MiB/],
+  ["a list of 15 MiB", `kind: List\nitems:\n${"- a: b\n".repeat(2_200_000)}`, /limit of 200000 lines/],
+  ["a list on one line", `[${"1,".repeat(200_001)}]`, /limit of 200000 lines/],
+  ["thousands of aliases", `- &a x\n${"- *a\n".repeat(10_000)}`, /limit of 10000 anchors/],
   ["aliases that multiply", `a0: &a0 [x]\n${aliases}`, /alias count/],
   ["an object with no kind", toYaml({ ...BOTH[0], kind: undefined }), /kind is missing/],
 ])("%s is refused with its cause", async (_, content, cause) => {
@@ -153,6 +156,13 @@ test.each([
     objects: [],
     problems: [{ message: expect.stringMatching(cause) }],
   });
+});
+
+test("a map of 30,000 keys is read, and a repeat among them is found", { timeout: 30_000 }, async () => {
+  const keys = Array.from({ length: 30_000 }, (_, index) => `  key${index}: v\n`).join("");
+  const text = `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n${keys}`;
+  expect((await read(text)).objects[0].lineOf(["data", "key29999"])).toBe(30_004);
+  expect((await read(`${text}  key7: w\n`)).problems).toMatchObject([{ line: 30_005 }]);
 });
 
 test("damaged manifests never crash the reader or check, and never show the secret", async () => {

@@ -26,13 +26,14 @@ const echo = defineScaler({
   connect: () => undefined,
   async read(_, { samples, password }) {
     if (password) throw new Error(`the login ${password} was refused`);
-    return { samples: JSON.parse(samples) };
+    const parsed = JSON.parse(samples);
+    return { samples: parsed, lowerBound: parsed[0]?.lowerBound };
   },
   close() {},
 });
 
 /** The catalog and the MetricsService over these objects, as `serve -f` has them. */
-export function servedFrom(objects, { live, clock, ...policy } = {}) {
+export function servedFrom(objects, { live, clock, resolvConf, ...policy } = {}) {
   const source = Object.assign(new FileSource("default"), { live });
   const load = (list) => source.load(parseManifests(JSON.stringify(list.flat()), "test.json"));
   const scalers = new Map([...builtInScalers, echo].map((scaler) => [scaler.type, scaler]));
@@ -46,6 +47,7 @@ export function servedFrom(objects, { live, clock, ...policy } = {}) {
     source,
     { scalers, ...defaults, ...policy },
     createTelemetry("silent", clock),
+    { resolvConf },
   );
   onTestFinished(() => readings.secrets.close());
   onTestFinished(() => readings.cache.close());

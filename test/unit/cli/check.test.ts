@@ -3,7 +3,6 @@ import { toYaml } from "../../lab/command.js";
 import {
   AWS_KEYS,
   credentials,
-  deployment,
   externalMetric,
   hpa,
   jobTemplate,
@@ -12,7 +11,7 @@ import {
   scaledObject,
   secret,
 } from "../../lab/objects.js";
-import { checked, inNamespace, prometheus } from "./fixtures.js";
+import { checked, deployment, inNamespace, prometheus } from "./fixtures.js";
 
 const KEDA = "keda.sh/v1alpha1";
 const app = (triggers, spec, annotations) => [
@@ -37,7 +36,7 @@ const sqs = (metadata) => ({
   authenticationRef: { name: "aws" },
 });
 const [dbSecret, dbAuthentication] = credentials("db", { connection: "postgres://u:hunter2@db/shop" });
-const withEnv = (container) => [deployment("app", 1, container), scaledObject("app", [fromEnv])];
+const withEnv = (container) => [deployment("app", container), scaledObject("app", [fromEnv])];
 const annotated = (annotations) => app(prometheus(), {}, annotations);
 const hpaWith = (spec, apiVersion = "autoscaling/v2") => {
   const sound = hpa("app", "m", "5");
@@ -77,9 +76,9 @@ spec:
     "app.yaml:7 warning unchecked: Deployment app is not in the files",
     'app.yaml:8 error invalid: spec.poolingInterval is not a known field; did you mean "pollingInterval"?',
     "app.yaml:9 error invalid: spec.maxReplicaCount must be a number, without quotes",
-    expect.stringMatching(/^app.yaml:11 note trap: a series that vanishes reads as 0/),
     "app.yaml:12 error invalid: metadata.threshold is required",
     'app.yaml:13 error invalid: serverAddress must be an http:// or https:// URL, not "prometheus:9090"',
+    expect.stringMatching(/^app.yaml:14 note difference: an empty answer holds/),
     expect.stringMatching(/^app.yaml:15 note difference: .*treshold has no quotes/),
     'app.yaml:15 warning ignored: metadata.treshold is unknown and ignored; did you mean "threshold"?',
     expect.stringMatching(/^app.yaml:16 error unsupported: the trigger type "solace" is not supported/),
@@ -213,7 +212,23 @@ describe("the one finding", () => {
     [
       "a pause that says no",
       toYaml(annotated({ "autoscaling.keda.sh/paused": "X" })).replace(": X", ': "no"'),
-      /warning trap: .* is "no", which counts as true/,
+      /error invalid: .*paused must be "true" or "false", not "no"/,
+    ],
+    [
+      "a static fallback that can scale a workload in",
+      app(prometheus(), { fallback: { failureThreshold: 3, replicas: 2 } }),
+      /warning trap: .*fallback.replicas is a fixed count, so a failing trigger scales a busier workload in/,
+    ],
+    [
+      "a cron trigger that KEDA's HPA may miss",
+      app(
+        {
+          type: "cron",
+          metadata: { timezone: "UTC", start: "0 8 * * *", end: "0 9 * * *", desiredReplicas: "12" },
+        },
+        { maxReplicaCount: 20 },
+      ),
+      /note difference: .*exact floor/,
     ],
     [
       "a misspelt pause",
@@ -252,19 +267,40 @@ describe("the one finding", () => {
       /warning permission: .*--allow-pod-identity=shop/,
     ],
     [
+      "the default ignoreNullValues",
+      app(prometheus({ ignoreNullValues: undefined })),
+      /note difference: an empty answer holds/,
+    ],
+    [
       "the default rollout",
       job(prometheus(), { rollout: undefined }),
-      /warning trap: spec.rollout.strategy is immediate by default/,
+      /note difference: spec.rollout.strategy is not set, so .* finish/,
     ],
     [
       "a value without work in progress",
       [job(sqs({ scaleOnInFlight: "false" })), credentials("aws", AWS_KEYS)],
-      /warning trap: .*omits work in progress/,
+      /note difference: .*omits work in progress/,
+    ],
+    [
+      "that value under the strategy default",
+      [
+        job(sqs({ scaleOnInFlight: "false" }), { scalingStrategy: { strategy: "default" } }),
+        credentials("aws", AWS_KEYS),
+      ],
+      /warning trap: .*omits work in progress.*too few start/,
+    ],
+    [
+      "a value with work in progress under accurate",
+      [
+        job(sqs({ scaleOnInFlight: "true" }), { scalingStrategy: { strategy: "accurate" } }),
+        credentials("aws", AWS_KEYS),
+      ],
+      /warning trap: .*includes work in progress/,
     ],
     [
       "custom with no percentage",
       job(prometheus(), { scalingStrategy: { strategy: "custom" } }),
-      /warning trap: .*acts as default/,
+      /warning trap: .*is ignored until customScalingRunningJobPercentage/,
     ],
     ["an old HPA", hpaWith({}, "autoscaling/v2beta2"), /error invalid: apiVersion must be autoscaling\/v2$/],
     [

@@ -6,11 +6,11 @@ import { version } from "../../../src/version.js";
 import { bundle } from "../../lab/bundle.js";
 import { folderWith, plimsoll, toYaml } from "../../lab/command.js";
 import { constantMetric } from "../../lab/constant-metric.js";
-import { deployment, externalMetric, scaledJob, scaledObject } from "../../lab/objects.js";
+import { externalMetric, scaledJob, scaledObject } from "../../lab/objects.js";
 import { freePort } from "../../lab/ports.js";
 import { startProcess } from "../../lab/processes.js";
 import { until } from "../../lab/wait.js";
-import { inNamespace, prometheus } from "./fixtures.js";
+import { deployment, inNamespace, prometheus } from "./fixtures.js";
 
 beforeAll(bundle, 120_000);
 
@@ -30,7 +30,10 @@ describe.concurrent("the program", () => {
   });
 
   test("a variable stands in for a flag, and the flag wins", async () => {
-    const options = { env: { ...process.env, PLIMSOLL_OUTPUT: "json" } };
+    const options = {
+      env: { ...process.env, PLIMSOLL_OUTPUT: "json" },
+      input: JSON.stringify(deployment("app")),
+    };
     expect((await plimsoll(["check", "-f", "-"], options)).stdout).toMatch(/^\{/);
     expect((await plimsoll(["check", "-f", "-", "-o", "text"], options)).stdout).toMatch(/^Found no/);
   });
@@ -39,8 +42,35 @@ describe.concurrent("the program", () => {
     // The path does not exist, so nothing would listen even without the refusal.
     const missing = join(folderWith({}), "missing");
     expect(await plimsoll(["serve", "-f", missing, "--bind-address", "0.0.0.0"])).toMatchObject({
-      code: 1,
+      code: 2,
       stderr: expect.stringContaining("add --allow-unauthenticated-remote"),
+    });
+  });
+
+  const folder = folderWith({
+    "app.yaml": scaledObject("app", [prometheus({ serverAddress: "http://127.0.0.1:1" })]),
+    "arrivals.csv": "seconds,arrivals\n0,1\n1,1\n",
+    "rules.txt": "rules: []\n",
+  });
+  const RULES = "query m --adapter-config rules.txt --prometheus-url";
+  test.each([
+    ["replay app -f . --arrivals arrivals.csv --start-time 1s", /give --pod-rate/],
+    ["replay app -f . --step 1ms", /whole number of seconds/],
+    ["replay app -f . --set cooldownPeriod", /must be FIELD=VALUE/],
+    [
+      "replay app -f . --prometheus me:secret@127.0.0.1",
+      /^error: --prometheus must be an http\S+ or \S+ URL\n$/,
+    ],
+    [`${RULES} 127.0.0.1:1`, /--prometheus-url must be/],
+    [`${RULES} http://127.0.0.1:1 --prometheus-header é=b`, /--prometheus-header/],
+    ["query app -f . --pending 1", /cannot be more/],
+    ["query app -f . -l ((", /selector/],
+    ["query nokind/app -f .", /"nokind" is not one of/],
+    ["serve --kubeconfig missing --leave-to-keda A", /names of namespaces/],
+  ])("%s exits 2", async (line, expected) => {
+    expect(await plimsoll(line.split(" "), { cwd: folder })).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(expected),
     });
   });
 });
@@ -161,6 +191,15 @@ describe.concurrent("query", () => {
     const metadata = { name: "app", annotations: { [`autoscaling.keda.sh/${annotation}`]: value } };
     const { stdout } = await piped(["query", "app"], { ...make("app", [constant(5)]), metadata });
     expect(stdout).toMatch(expected);
+  });
+
+  test.each([
+    ["2027-01-04T09:00:00Z", "hours 4\n"],
+    ["2027-01-04T19:00:00Z", "hours 0\n"],
+  ])("reads an ExternalMetric's cron trigger --at %s", async (at, expected) => {
+    const metadata = { timezone: "UTC", start: "0 8 * * *", end: "0 17 * * *", desiredReplicas: "4" };
+    const metric = externalMetric("hours", { type: "cron", metadata });
+    expect((await piped(["query", "hours", "--at", at], metric)).stdout).toBe(expected);
   });
 
   test("advises rendering an overlay", async () => {

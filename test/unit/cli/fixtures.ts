@@ -1,8 +1,11 @@
 import { describeProblem } from "../../../scalers/contract/problem.js";
 import { checkFiles } from "../../../src/diagnosis/check/files.js";
+import { buildReport } from "../../../src/diagnosis/check/report.js";
 import { folderWith } from "../../lab/command.js";
+import { deployment as withReplicas } from "../../lab/objects.js";
 
-export const check = (paths, flags = {}) => checkFiles(paths, { backendTimeout: 0, ...flags });
+export const check = async (paths, flags = {}) =>
+  buildReport([await checkFiles(paths, { backendTimeout: 0, ...flags })]);
 
 /** Each finding as `file:line severity code: message`, with the report itself. */
 export async function checked(files, flags) {
@@ -30,3 +33,7 @@ export const prometheus = (metadata = {}) => ({
 
 export const inNamespace = (namespace, ...objects) =>
   objects.flat().map((object) => ({ ...object, metadata: { ...object.metadata, namespace } }));
+
+/** As it belongs in a repository: the autoscaler sets its count. */
+export const deployment = (name, container) =>
+  JSON.parse(JSON.stringify(withReplicas(name, null, container), (_, value) => value ?? undefined));

@@ -3,14 +3,13 @@ import { expect, test } from "vitest";
 import { toYaml } from "../../lab/command.js";
 import {
   credentials,
-  deployment,
   externalMetric,
   hpa,
   postgresTrigger,
   scaledObject,
   secret,
 } from "../../lab/objects.js";
-import { checked, prometheus } from "./fixtures.js";
+import { checked, deployment, prometheus } from "./fixtures.js";
 
 const app = (trigger = prometheus(), spec = {}) => [deployment("app"), scaledObject("app", [trigger], spec)];
 const patchOf = (spec) => ({ ...scaledObject("app"), spec });
@@ -69,7 +68,7 @@ test.each([
   [
     "a patch that sets a variable",
     {
-      ...overlay(deployment("app", 1, { env: [{ name: "DB", value: "postgres://u@db/shop" }] })),
+      ...overlay(deployment("app", { env: [{ name: "DB", value: "postgres://u@db/shop" }] })),
       "base/app.yaml": app(fromEnv),
     },
   ],
@@ -116,7 +115,7 @@ test.each([
     { "a.yaml": { ...externalMetric("m", {}), apiVersion: "metrics.aws/v1alpha1" } },
   ],
 ])("no error comes of %s", async (_, files) => {
-  expect((await checked(files)).errors).toEqual([]);
+  expect((await checked({ ...files, "other.yaml": deployment("other") })).errors).toEqual([]);
 });
 
 test.each([
@@ -164,6 +163,7 @@ test.each([
 
 test("a template is mentioned only if it holds one of Plimsoll's kinds", async () => {
   const { lines } = await checked({
+    "other.yaml": deployment("other"),
     "so.yaml": TEMPLATE,
     "service.yaml": "{{- if .Values.a }}\nkind: Service\n{{- end }}\n",
   });

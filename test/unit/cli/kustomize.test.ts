@@ -89,19 +89,17 @@ test.each([
 test.each([
   ["an inline patch", [], { patch: JSON.stringify(patchOf(UNKNOWN_TYPE)) }],
   ["a JSON patch file", [operation("/spec/triggers/0/type")], { target, path: "0.yaml" }],
-])("%s is a warning on the objects that it targets", async (_, files, entry) => {
+])("%s is a warning on its kustomization", async (_, files, entry) => {
   const { lines } = await checked({
     ...overlay(app(), files, { patches: [entry] }),
     "other/app.yaml": app(),
   });
-  expect(lines).toEqual([
-    expect.stringMatching(/^base\/app.yaml:\d+ warning unchecked: the patch at prod\/kustomization.yaml:4 /),
-  ]);
+  expect(lines).toEqual([expect.stringMatching(/^prod\/kustomization.yaml:1 warning unchecked: .*-k$/)]);
 });
 
 test("an inline patch for a remote base is a warning", async () => {
   const { lines } = await checked(
     remote([], { patches: [{ patch: JSON.stringify(patchOf(UNKNOWN_TYPE)) }] }),
   );
-  expect(lines).toEqual([expect.stringMatching(/^prod\/kustomization.yaml:4 warning unchecked/)]);
+  expect(lines).toEqual([expect.stringMatching(/^prod\/kustomization.yaml:1 warning unchecked/)]);
 });

@@ -34,6 +34,7 @@ test.each(blocks)("the manifest at %s", async (_, yaml) => {
   expect(mistakesIn(report)).toEqual([]);
 });
 
-test.each(filesIn("examples", /\.ya?ml$/))("%s", async (file) => {
+// prometheus-adapter's rules are no manifest.
+test.each(filesIn("examples", /(?<!adapter\/config)\.ya?ml$/))("%s", async (file) => {
   expect(mistakesIn(await check([join(projectRoot, file)]))).toEqual([]);
 });

@@ -1,6 +1,6 @@
 // Bases and overlays, as files by name.
-import { deployment, scaledObject } from "../../lab/objects.js";
-import { prometheus } from "./fixtures.js";
+import { scaledObject } from "../../lab/objects.js";
+import { deployment, prometheus } from "./fixtures.js";
 
 export const UNKNOWN_TYPE = { triggers: [{ type: "no-such-scaler" }] };
 export const app = (spec = {}) => [deployment("app"), scaledObject("app", [prometheus()], spec)];

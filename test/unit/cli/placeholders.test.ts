@@ -1,14 +1,6 @@
 import { expect, test } from "vitest";
-import {
-  credentials,
-  deployment,
-  hpa,
-  jobTemplate,
-  scaledJob,
-  scaledObject,
-  secret,
-} from "../../lab/objects.js";
-import { checked, prometheus } from "./fixtures.js";
+import { credentials, hpa, jobTemplate, scaledJob, scaledObject, secret } from "../../lab/objects.js";
+import { checked, deployment, prometheus } from "./fixtures.js";
 
 const X = "${X}";
 const app = (trigger, spec) => [deployment("app"), scaledObject("app", [trigger], spec)];
@@ -20,7 +12,7 @@ const fromEnv = {
   type: "postgresql",
   metadata: { connectionFromEnv: "APP_DB", query: "select 1", targetQueryValue: "1" },
 };
-const withVariables = (container) => [deployment("app", 1, container), scaledObject("app", [fromEnv])];
+const withVariables = (container) => [deployment("app", container), scaledObject("app", [fromEnv])];
 const env = [{ name: `${X}_DB`, value: "postgres://db/app" }];
 
 test.each([

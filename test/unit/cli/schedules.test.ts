@@ -16,7 +16,7 @@ const cron = {
 
 async function query(name, path, time) {
   const options = { filename: [path], at: Date.parse(time), running: 1, pending: 0, backendTimeout: 3_000 };
-  const { lines, pauses } = await queryFiles(name, options, () => {});
+  const { lines, pauses = [] } = await queryFiles(name, options, () => {});
   return [...lines, ...pauses].join("\n");
 }
 
@@ -27,7 +27,7 @@ test.for([
   ],
   [
     "2027-01-04T19:30:00Z",
-    /8 replicas \(active\)\nThe HPA keeps between 1 and 20.*\nNo window is open; .* 2027-01-04T21:00:00Z/,
+    /8 replicas \(active\)\nThe HPA keeps between 8 and 20.*\nNo window is open; .* 2027-01-04T21:00:00Z/,
   ],
   ["2027-01-05T09:00:00Z", /\(idle\)\nPaused by the window upgrade/],
 ])("query --at %s", async ([time, expected]) =>
@@ -59,6 +59,21 @@ test("query --at limits a ScaledJob's Jobs, and finds an ExternalMetric paused b
   expect(await query("load", metrics, "2027-01-05T06:00:00Z")).toMatch(/^load \d$/);
 });
 
+test("query takes a time with a space or a bare offset, and names a schedule that it must leave out", async () => {
+  const filesWith = (until) =>
+    folderWith({
+      "a.json": [scaledJob("work", [cron]), scalingSchedule("s", [{ name: "w", until, maxReplicas: 3 }])],
+    });
+  for (const until of ["2027-01-05 08:00:00Z", "2027-01-05T09:00:00+0100"])
+    expect(await query("work", filesWith(until), "2027-01-05T07:59:00Z")).toContain("would start 2 Jobs");
+
+  const warnings = [];
+  await queryFiles("work", { filename: [filesWith("Friday")], backendTimeout: 3_000 }, (line) =>
+    warnings.push(line),
+  );
+  expect(warnings).toEqual([expect.stringMatching(/^ScalingSchedule s is left out: .*until must be a time/)]);
+});
+
 test("check notes each window, and what each selected object gets", async () => {
   const { lines } = await checked(readFileSync(example, "utf8"), { at: Date.parse("2027-01-04T12:00:00Z") });
   expect(
@@ -69,6 +84,18 @@ test("check notes each window, and what each selected object gets", async () => 
     "the window upgrade opens at 2027-01-05T08:00:00Z: paused",
     expect.stringContaining("At least 4 by the window day of ScalingSchedule office-hours"),
   ]);
+});
+
+test("a floor above an object's maximum is shown as what is in force, and check warns of it", async () => {
+  const text = readFileSync(example, "utf8").replace("minReplicas: 4", "minReplicas: 40");
+  const noon = "2027-01-04T12:00:00Z";
+  expect(await query("reports", folderWith({ "a.yaml": text }), noon)).toMatch(
+    /between 20 and 20 replicas.\nAt least 20 by the window day .*; the 40 that it asks for is above maxReplicaCount/,
+  );
+  const { lines } = await checked(text, { at: Date.parse("2027-01-03T12:00:00Z") });
+  expect(lines.join("\n")).toMatch(
+    /warning trap: .*day .* at least 40, but ScaledObject reports stops at its maximum of 20/,
+  );
 });
 
 test("check names a mistake in a window, and a schedule that selects nothing", async () => {

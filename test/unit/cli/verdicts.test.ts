@@ -2,16 +2,8 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { bundle } from "../../lab/bundle.js";
 import { folderWith, plimsoll, toYaml } from "../../lab/command.js";
-import {
-  credentials,
-  deployment,
-  hpa,
-  jobTemplate,
-  scaledJob,
-  scaledObject,
-  secret,
-} from "../../lab/objects.js";
-import { inNamespace, prometheus } from "./fixtures.js";
+import { credentials, hpa, jobTemplate, scaledJob, scaledObject, secret } from "../../lab/objects.js";
+import { deployment, inNamespace, prometheus } from "./fixtures.js";
 
 beforeAll(bundle, 120_000);
 
@@ -132,7 +124,6 @@ describe.concurrent("check", () => {
       /^warning ignored at .*serviceAcountName: .*did you mean "serviceAccountName"/,
     ],
     ["a cron window that ends every minute of a day", app(cron("* * * * 1-4", "* * * * 5")), /^warning trap/],
-    ["the default ignoreNullValues", app(prometheus({ ignoreNullValues: undefined })), /^note .*reads as 0/],
     [
       "a Redis key that may be missing",
       app({ type: "redis", metadata: { address: "redis:6379", listName: "mail" } }),

@@ -3,15 +3,30 @@ import { ACTIVE, ACTIVITY_UNKNOWN, COOLING, IDLE } from "../../../src/plans/cond
 import {
   cooldownEndsAt,
   mayHaveBeenActive,
-  planReplicas,
   wasUnwatched,
 } from "../../../src/plans/scaled-object/activation.js";
+import { decideCount } from "../../../src/plans/count.js";
+import { limitsOf } from "../../../src/plans/scaled-object/limits.js";
 import { assess } from "../../../src/plans/scaled-object/assessment.js";
 import { isOn, pausedReplicas } from "../../../src/resources/annotations.js";
 import { compileFormula } from "../../../src/resources/formula.js";
 import { MetricError } from "../../../scalers/contract/index.js";
 
 const HOLD = undefined;
+
+function planReplicas({ activity, replicas: current, cooled, scaleInPaused, scaleOutPaused, ...bounds }) {
+  const annotations = {
+    "autoscaling.keda.sh/paused-scale-in": String(scaleInPaused),
+    "autoscaling.keda.sh/paused-scale-out": String(scaleOutPaused),
+  };
+  const limits = limitsOf({
+    object: { metadata: { annotations } },
+    spec: { maxReplicaCount: 10, ...bounds },
+    current,
+  });
+  const { replicas } = decideCount(current, { activity: cooled ? activity : "cooling", replicas: 0 }, limits);
+  return replicas === current ? HOLD : replicas;
+}
 
 describe("a poll", () => {
   const quiet = { activity: "idle", replicas: 2, cooled: true, scaleInPaused: false, scaleOutPaused: false };
@@ -227,7 +242,7 @@ describe("pause", () => {
   test.for(["false", "False", "FALSE", "f", "F", "0", "false\n", undefined])("is off for %j", (text) =>
     expect(isOn(annotated("paused", text), "paused")).toBe(false),
   );
-  test.for(["true", "1", "no", ""])("is on for %j", (text) =>
+  test.for(["true", "True", "1"])("is on for %j", (text) =>
     expect(isOn(annotated("paused", text), "paused")).toBe(true),
   );
   test.for([

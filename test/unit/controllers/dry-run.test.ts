@@ -20,9 +20,9 @@ test("it counts what it compared, names what differs, and forgets what agrees ag
   const objects = new Store();
   for (const name of ["same", "writes", "fails", "waiting"])
     objects.put({ metadata: { namespace: "shop", name }, status: ready("True") });
-  const { reconcile } = report.comparing({ kind: SCALED_JOB, reconcile: async () => 1 }, objects);
+  const onRun = report.follow(SCALED_JOB, objects);
   const run = (name, actions = [], decided = ready("True")) =>
-    reconcile({ object: objects.get("shop", name), actions, decided });
+    onRun({ object: objects.get("shop", name), actions, decided });
   const linesAfter = (ms) => clock.advance(ms).then(() => lines.splice(0));
 
   await Promise.all([

@@ -18,7 +18,7 @@ function recording() {
     if (!event) throw new ApiError(404, "NotFound", "not found");
     Object.assign(event, body);
   }
-  const recorder = new EventRecorder({ write, now: telemetry.clock.now }, telemetry);
+  const recorder = new EventRecorder({ write, client: telemetry.clock }, telemetry);
   async function recordAfter(ms, event = FAILED, uid = "1") {
     telemetry.clock.advance(ms);
     recorder.record({}, SCALED_JOB, { metadata: { namespace: "shop", name: "app", uid } }, event);

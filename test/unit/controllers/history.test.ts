@@ -31,7 +31,8 @@ function start() {
       owns: () => world.owns,
       gateFor: () => (world.leader === name ? {} : undefined),
     };
-    const recorder = new HistoryRecorder(() => manager, telemetry);
+    const recorder = new HistoryRecorder(manager, telemetry);
+    world.flush ??= () => recorder.flush();
     return (to, uid = "u1") => {
       recorder.record(SCALED_OBJECT, { metadata: { namespace: "shop", name: "app", uid } }, step(to));
       return clock.advance(1);
@@ -51,6 +52,15 @@ test("each change is one write and one log line, the last 20 stay, and rest cost
   await world.clock.advance(3_600_000);
   expect(world.counts()).toEqual(Array.from({ length: 20 }, (_, index) => index + 6));
   expect([world.writes, world.reads, world.lines("scaled").length]).toEqual([25, 25, 25]);
+});
+
+test("a change that waits for a retry is written at a graceful stop", async () => {
+  const world = start();
+  world.refusal = new ApiError(503, "", "busy");
+  await world.a(1);
+  world.refusal = undefined;
+  await world.flush();
+  expect(world.counts()).toEqual([1]);
 });
 
 test("a new leader adds what happened while nobody led, and nothing twice", async () => {
@@ -148,4 +158,12 @@ test("a batch that a quota cuts short counts only the Jobs that exist", async ()
   world.apply("shop", {});
   await world.clock.advance(60_000);
   expect(world.changes).toMatchObject([{ from: 0, to: 3 }]);
+});
+
+test("a batch does not keep its ScaledJob's spec, which the memory budget may let go", async () => {
+  const world = simulateControllers();
+  world.load.shop = 2;
+  world.apply("shop", {});
+  await world.clock.advance(1_000);
+  expect(world.changed).toEqual([{ metadata: expect.objectContaining({ name: "work" }) }]);
 });

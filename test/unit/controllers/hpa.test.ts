@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { admit, mayTake } from "../../../src/rules/admission.js";
-import { planCount } from "../../../src/plans/scaled-object/count.js";
+import { decideCount } from "../../../src/plans/count.js";
+import { limitsOf } from "../../../src/plans/scaled-object/limits.js";
 import { desiredHpa } from "../../../src/plans/scaled-object/desired-hpa.js";
 import { hasDrifted } from "../../../src/plans/scaled-object/hpa-drift.js";
 import { scaledObjectKind } from "../../../src/rules/definition-kinds.js";
@@ -21,7 +22,14 @@ async function build(object, { others = [], existing, paused } = {}) {
     definition,
     target: { kind: { kind: "Deployment" }, name: "app" },
     outcomes: [],
-    range: planCount({ ...definition.spec, activity: "active", replicas: 1, ...paused }).hpa,
+    range: {
+      ...decideCount(
+        1,
+        { activity: "active", replicas: 1 },
+        limitsOf({ object, spec: definition.spec, current: 1 }),
+      ).hpa,
+      ...paused,
+    },
     existing,
   });
 }
@@ -173,8 +181,16 @@ describe("admission", () => {
   async function conflict(subject, { hpaName, hpas = [], rivals = [], triggers = [], requests }) {
     const advanced = { horizontalPodAutoscalerConfig: { name: hpaName } };
     const onTarget = (others) => others.map((other) => ({ spec: subject.spec, ...other }));
-    const others = { hpas: onTarget(hpas), scaledObjects: onTarget(rivals), requests: async () => requests };
-    return (await admit(subject, { ...spec, advanced, triggers }, others))[0]?.message;
+    const others = {
+      hpas: onTarget(hpas),
+      scaledObjects: onTarget(rivals),
+      limitRanges: async () => requests.limitRanges,
+    };
+    return (
+      await admit(subject, { ...spec, advanced, triggers }, others, async () => ({
+        spec: { template: { spec: requests.pod } },
+      }))
+    )[0]?.message;
   }
   const rival = (creationTimestamp, more) => ({
     rivals: [{ metadata: { name: "rival", creationTimestamp, ...more } }],

@@ -46,6 +46,55 @@ describe("default", () =>
     ["holds a minimum above the maximum to the maximum", { min: 9, max: 5, running: 5 }, 0],
   ]));
 
+describe("with no strategy", () => {
+  const omitting = (value, target) => ({ ...metric(value, target), workInProgress: "omitted" });
+  table({ metrics: [omitting(7)], running: 23 }, [
+    ["a queue that drops what Jobs take gets a Job for each item", {}, 7],
+    ["less the Jobs that are yet to take one", { pending: 3 }, 4],
+    ["`default`, written out, subtracts them all", { strategy: "default" }, 0],
+    ["unseen pods count as pending", { metrics: [omitting(30)], pending: undefined }, 7],
+    ["an idle trigger beside it changes nothing", { metrics: [omitting(7), metric(0)] }, 7],
+    [
+      "beside one that includes work in progress, it is not hidden",
+      { metrics: [omitting(7), metric(25)] },
+      7,
+    ],
+    ["nor is that one's work counted twice", { metrics: [omitting(1), metric(25)] }, 2],
+  ]);
+
+  describe("a value that has had to include the 23 running Jobs' items", () => {
+    const full = (value, target) => ({ ...omitting(value, target), surelyWaiting: 32 });
+    table({ metrics: [full(63)], running: 23 }, [
+      ["starts Jobs for the others", {}, 40],
+      ["less the Jobs that are yet to take one", { metrics: [full(60)], pending: 3 }, 37],
+      ["also under accurate", { strategy: "accurate" }, 40],
+      ["and beside another trigger", { metrics: [full(63), metric(25)] }, 40],
+      ["`default` subtracts them only once", { strategy: "default" }, 40],
+      ["each Job holds its target", { metrics: [full(215, 5)] }, 20],
+      ["Jobs that delete their item at once hide none that surely wait", { metrics: [full(35)] }, 32],
+    ]);
+  });
+
+  test("triggers that all omit work in progress are counted as under accurate", () => {
+    const metrics = fc.array(
+      fc.tuple(fc.nat(200), fc.integer({ min: 1, max: 9 })).map((pair) => omitting(...pair)),
+      { maxLength: 3 },
+    );
+    const multipleScalersCalculation = fc.constantFrom("max", "min", "sum", "avg");
+    const loads = fc.record({
+      metrics,
+      multipleScalersCalculation,
+      min: fc.nat(3),
+      running: fc.nat(99),
+      pending: fc.nat(9),
+    });
+    fc.assert(
+      fc.property(loads, (load) => create(load) === create({ ...load, strategy: "accurate" })),
+      SEEDED,
+    );
+  });
+});
+
 describe("custom", () =>
   table(
     { strategy: "custom", customScalingQueueLengthDeduction: 1, customScalingRunningJobPercentage: "0.5" },
@@ -172,8 +221,13 @@ describe("the template's hash", () => {
 
 describe("upkeep", () => {
   const scaledJob = { metadata: { name: "work", namespace: "default", uid: "abcdef-1", generation: 2 } };
-  const owner = { uid: scaledJob.metadata.uid, controller: true };
-  const spec = { jobTargetRef: jobTemplate(), successfulJobsHistoryLimit: 100, failedJobsHistoryLimit: 100 };
+  const upkeep = (spec, jobs) => planUpkeep(scaledJob, spec, { jobs, podsOf: () => [{ ran: "all" }] }, 0);
+  const spec = {
+    rollout: { strategy: "immediate" },
+    jobTargetRef: jobTemplate(),
+    successfulJobsHistoryLimit: 100,
+    failedJobsHistoryLimit: 100,
+  };
 
   function job({
     name = "job",
@@ -183,7 +237,7 @@ describe("upkeep", () => {
     end,
     at = "2026-01-01T00:00:00Z",
   } = {}) {
-    const built = buildJob(scaledJob, owner, jobTemplate({ image }), name);
+    const built = buildJob(scaledJob, jobTemplate({ image }), name);
     Object.assign(built.metadata.annotations, annotations);
     Object.assign(built.metadata, metadata);
     return jobFacts({
@@ -220,10 +274,57 @@ describe("upkeep", () => {
     ["leaves a finished one to the history limits", { ...old, end: "Complete" }, {}, false],
     ["does not delete one twice", { ...old, metadata: { deletionTimestamp: "now" } }, {}, false],
   ])("%s", ([, facts, change, replaced]) =>
-    expect(planUpkeep(scaledJob, { ...spec, ...change }, [job(facts)]).replace).toHaveLength(
-      Number(replaced),
-    ),
+    expect(upkeep({ ...spec, ...change }, [job(facts)]).replace).toHaveLength(Number(replaced)),
   );
+
+  describe("with no rollout strategy", () => {
+    const now = Date.parse("2030-01-01T01:00:00Z");
+    const { name } = jobTemplate().template.spec.containers[0];
+    const waiting = (reason) => ({ containerStatuses: [{ name, state: { waiting: { reason } } }] });
+    const init = (name, state) => ({
+      ...waiting("ImagePullBackOff"),
+      initContainerStatuses: [{ name, state }],
+    });
+    const onNode = (status, at = "2030-01-01T00:59:59Z") => ({
+      spec: { nodeName: "node" },
+      status: {
+        phase: "Pending",
+        conditions: [{ type: "PodScheduled", status: "True", lastTransitionTime: at }],
+        ...status,
+      },
+    });
+    test.for([
+      ["replaces a Job with no pod", [], {}, true],
+      ["replaces one whose pod has no node", [{ status: { phase: "Pending" } }], { active: 1 }, true],
+      ["replaces one whose image cannot be pulled", [onNode(waiting("ImagePullBackOff"))], {}, true],
+      [
+        "replaces one where only an injected container ran",
+        [onNode(init("istio-init", { terminated: {} }))],
+        {},
+        true,
+      ],
+      [
+        "replaces one that has waited an hour for a volume",
+        [onNode(waiting("ContainerCreating"), "2030-01-01T00:00:00Z")],
+        {},
+        true,
+      ],
+      ["keeps one that a node may just have started", [onNode(waiting("ContainerCreating"))], {}, false],
+      ["keeps one whose pod runs", [{ status: { phase: "Running" } }], {}, false],
+      ["keeps one whose own init container ran", [onNode(init("fetch", { terminated: {} }))], {}, false],
+      ["keeps one that retries a failed pod", [{ status: { phase: "Failed" } }, {}], {}, false],
+      ["keeps one whose earlier pod is gone", [{}], { succeeded: 1 }, false],
+      ["keeps one with a pod that the watch has yet to show", [], { active: 1 }, false],
+      ["keeps one while pods cannot be seen", undefined, {}, false],
+    ])("%s", ([, pods, status, replaced]) => {
+      const template = jobTemplate(old);
+      template.template.spec.initContainers = [{ name: "fetch" }];
+      const jobs = [jobFacts({ ...buildJob(scaledJob, template, "job"), status })];
+      const podsOf = pods && (() => pods.map((pod) => podFacts({ metadata: {}, ...pod })));
+      const { replace } = planUpkeep(scaledJob, { ...spec, rollout: {} }, { jobs, podsOf }, now);
+      expect(replace).toEqual(replaced ? jobs : []);
+    });
+  });
 
   test("prunes by the time of finishing, and counts failures apart", () => {
     const jobs = [
@@ -232,11 +333,7 @@ describe("upkeep", () => {
       job({ name: "done", end: "Complete" }),
       job({ name: "running" }),
     ];
-    const { prune } = planUpkeep(
-      scaledJob,
-      { ...spec, successfulJobsHistoryLimit: 1, failedJobsHistoryLimit: 1 },
-      jobs,
-    );
+    const { prune } = upkeep({ ...spec, successfulJobsHistoryLimit: 1, failedJobsHistoryLimit: 1 }, jobs);
     expect(prune.map(({ metadata }) => metadata.name)).toEqual(["early"]);
   });
 
@@ -299,16 +396,16 @@ describe("upkeep", () => {
     );
   });
 
-  test("no plan ever deletes a running Job that is up to date, has no hash, or is under gradual", () => {
+  test("no plan ever deletes a running Job that is up to date, has no hash, or is not under immediate", () => {
     fc.assert(
       fc.property(anySpec, fc.array(anyJob, { maxLength: 20 }), (drawn, facts) => {
         const jobs = facts.map(job);
-        const { replace, prune } = planUpkeep(scaledJob, drawn, jobs);
+        const { replace, prune } = upkeep(drawn, jobs);
         facts.forEach(({ image, end, annotations }, index) => {
           const mayGo =
             image === "worker:0" &&
             !("plimsoll.dev/template-hash" in annotations) &&
-            drawn.rollout.strategy !== "gradual";
+            ["immediate", "default"].includes(drawn.rollout.strategy);
           if (!end) expect([...replace, ...prune].includes(jobs[index])).toBe(mayGo);
         });
       }),

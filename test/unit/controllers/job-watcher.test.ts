@@ -23,7 +23,12 @@ function watching() {
     watches[options.kind.kind] = options;
     return Object.assign(new Store(), { current: () => true });
   };
-  const taker = new JobWatcher({ inform }, undefined, scaledJobs, { monotonic: () => 0 });
+  const taker = new JobWatcher({
+    cluster: { inform },
+    source: { store: () => scaledJobs },
+    clock: { monotonic: () => 0 },
+    quotas: { hasMember: () => false },
+  });
   return { taker, watches, add: (number) => taker.jobs.put(watches.Job.project(job(number))) };
 }
 

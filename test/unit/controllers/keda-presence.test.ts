@@ -15,7 +15,11 @@ async function seeing(leases, world = {}) {
   // The watch is scripted, and the other questions are answered from `world`.
   const answering = new Proxy(cluster, {
     get: (_, name) =>
-      name === "client" ? clientOf(world) : name === "inform" ? cluster.inform.bind(cluster) : cluster[name],
+      name === "client"
+        ? clientOf(world, clock)
+        : name === "inform"
+          ? cluster.inform.bind(cluster)
+          : cluster[name],
   });
   const keda = new KedaPresence(answering, telemetry, {
     ownLease: "keda/plimsoll",
@@ -104,15 +108,16 @@ test("nothing is known while a new holder in KEDA's namespace is looked into", a
   await clock.advance(3_000);
   expect(keda.known).toBe(false);
   world.before = undefined;
-  await clock.advance(1_000);
+  await api.last().send("MODIFIED", lease(3, "new"));
   expect([keda.known, keda.operators[0].namespaces]).toEqual([true, ["b"]]);
 });
 
 test("a rollout's next pod is seen before it could take the Lease", async () => {
   const world = { pods: [operatorPod("ops", "old", { watch: "a" })], rights: ["ops/operator"] };
-  const { keda, clock } = await seeing([leaseIn("ops", "old")], world);
+  const { keda, api, clock } = await seeing([leaseIn("ops", "old")], world);
   world.pods.push(operatorPod("ops", "new", { watch: "a,b" }));
   await clock.advance(6_000);
+  await api.last().send("MODIFIED", leaseIn("ops", "old", undefined, 2));
   expect(keda.operators[0].namespaces).toEqual(["a", "b"]);
 });
 
@@ -135,6 +140,25 @@ test("a Lease elsewhere that gets no answer delays the start by 5 s, and no more
   expect(keda.known).toBe(false);
   await clock.advance(5_000);
   expect(keda.known).toBe(true);
+});
+
+test("a failure to look into a Lease with KEDA's name holds the start until there is an answer", async () => {
+  const world = { pods: [operatorPod("ops", "real")], rights: ["ops/operator"] };
+  world.before = () => Promise.reject(apiError(500));
+  const { keda, api, clock, active } = await seeing([leaseIn("ops", "real")], world);
+  await clock.advance(10_000);
+  expect(keda.known).toBe(false);
+  world.before = undefined;
+  await api.last().send("MODIFIED", leaseIn("ops", "real", undefined, 2));
+  expect([keda.known, active()]).toEqual([true, "ops/operator.keda.sh"]);
+});
+
+test("an operator is found at once among a thousand other Leases that get no answer", async () => {
+  const world = { pods: [operatorPod("ops", "real")], rights: ["ops/operator"] };
+  world.before = (path) => path.endsWith("/shard") && never();
+  const shards = Array.from({ length: 1_000 }, (_, index) => leaseIn("ops", "shard", `shard-${index}`));
+  const { active } = await seeing([...shards, leaseIn("ops", "real")], world);
+  expect(active()).toBe("ops/operator.keda.sh");
 });
 
 const operator = (namespaces, home = "keda") => ({ lease: `${home}/lock`, namespaces });

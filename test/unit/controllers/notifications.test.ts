@@ -8,7 +8,7 @@ function following() {
   const [clock, notifications, streams, polls] = [fakeClock(), new Notifications(), new Set(), []];
   const listen = (_binding, onChange) => (streams.add(onChange), () => streams.delete(onChange));
   const follow = (...triggers) =>
-    notifications.follow({ clock, readings: { backends: { listen } } }, triggers, () =>
+    notifications.follow({ clock, readings: { backends: { streams: { listen } } } }, triggers, () =>
       polls.push(clock.monotonic()),
     );
   follow(trigger, trigger, { binding: {} }, {});

@@ -1,8 +1,9 @@
 // The guards on every write. The API server is a stand-in that records requests.
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Gateway } from "../../../src/controllers/runtime/gateway.js";
-import { ObjectWriter } from "../../../src/controllers/runtime/object-writer.js";
-import { WriteFailures } from "../../../src/controllers/runtime/write-failures.js";
+import { GuardedWriter } from "../../../src/controllers/runtime/guarded-writer.js";
+import { deletion } from "../../../src/controllers/runtime/object-writer.js";
+import { ApiError } from "../../../src/kube/errors.js";
 import { JOB, SCALED_JOB } from "../../../src/resources/kinds.js";
 import { manualTelemetry } from "../api/fixtures.js";
 
@@ -12,10 +13,10 @@ const version = (resourceVersion, more) => ({
 const job = { metadata: { name: "work-1", namespace: "shop", uid: "j1" } };
 
 /** The run began with version 1. */
-function deleteJob({ live = version("1"), watched = version("1"), whyClosed } = {}) {
+function deleteJob({ live = version("1"), watched = version("1"), whyClosed, find = async () => live } = {}) {
   const sent = [];
   const client = {
-    find: async () => live,
+    find,
     async request(method, path, { body, beforeSend }) {
       beforeSend();
       sent.push({ method, path, body });
@@ -25,20 +26,21 @@ function deleteJob({ live = version("1"), watched = version("1"), whyClosed } = 
   const telemetry = manualTelemetry();
   const term = { signal: new AbortController().signal, whyClosed: () => whyClosed };
   const tools = { gateway: new Gateway(client, false, telemetry), telemetry };
-  const writer = new ObjectWriter(
+  const writer = new GuardedWriter(
     SCALED_JOB,
     version("1"),
     { byKey: () => watched },
-    { lastStatusWrite: { at: 0 }, failures: new WriteFailures() },
+    { statusWrittenAt: 0, failures: new Map() },
     term,
     tools,
   );
-  return { sent, done: writer.delete("delete a Job", JOB, job) };
+  const write = () => writer.write("delete a Job", deletion(JOB, job));
+  return { sent, write, done: write() };
 }
 
 test("a delete names the UID that was seen", async () => {
   const { sent, done } = deleteJob();
-  expect(await done).toBe(true);
+  await done;
   expect(sent).toMatchObject([
     {
       method: "DELETE",
@@ -58,4 +60,14 @@ test.for([
   const { sent, done } = deleteJob(state);
   await expect(done).rejects.toThrow(reason);
   expect(sent).toEqual([]);
+});
+
+test("a version check that fails stops only its own write, and one that passes serves the rest", async () => {
+  const find = vi.fn(async () => version("1"));
+  find.mockRejectedValueOnce(new ApiError(500, "InternalError", "etcd is busy"));
+  const { sent, write, done } = deleteJob({ find });
+  await expect(done).rejects.toThrow("etcd is busy");
+  await Promise.all([write(), write()]);
+  await write();
+  expect([sent.length, find.mock.calls.length]).toEqual([3, 2]);
 });

@@ -18,12 +18,10 @@ const workload = (generation, name = "app", uid = "u1") => ({
 function start({ perNamespace = false } = {}) {
   const world = scriptedCluster();
   const counts = new ReplicaCounts(world.cluster, perNamespace);
-  const memory = {};
   return Object.assign(world, {
     counts,
-    memory,
-    read: (replicas) => counts.read(memory, keyOf("app"), async () => scale(replicas)),
-    recall: (name = "app") => counts.recall(memory, keyOf(name))?.replicas,
+    read: (replicas) => counts.read(keyOf("app"), async () => scale(replicas)),
+    recall: (name = "app") => counts.recall(keyOf(name))?.replicas,
   });
 }
 
@@ -38,17 +36,17 @@ async function watching() {
 
 test("no watch starts until a workload has been found, and one serves every namespace", async () => {
   const { api, counts } = start();
-  await expect(counts.read({}, keyOf("app"), () => Promise.reject(new Error("absent")))).rejects.toThrow();
+  await expect(counts.read(keyOf("app"), () => Promise.reject(new Error("absent")))).rejects.toThrow();
   expect(api.calls).toEqual([]);
   for (const namespace of ["shop", "mail"])
-    await counts.read({}, keyOf("app", namespace), async () => scale(1, namespace));
+    await counts.read(keyOf("app", namespace), async () => scale(1, namespace));
   expect(api.calls).toMatchObject([{ verb: "list", query: { limit: "1" } }]);
 });
 
 test("with --watch-namespace, each namespace has a watch", async () => {
   const { api, counts } = start({ perNamespace: true });
   for (const namespace of ["shop", "mail", "shop"])
-    await counts.read({}, keyOf("app", namespace), async () => scale(1, namespace));
+    await counts.read(keyOf("app", namespace), async () => scale(1, namespace));
   expect(api.calls).toHaveLength(2);
 });
 
@@ -76,9 +74,21 @@ test.for([
   expect(world.recall()).toBe(remembered);
 });
 
+test("a second ScaledObject's read does not hide a change from the first", async () => {
+  const { api, counts } = await watching();
+  const read = (reader) => counts.read(keyOf("app"), async () => scale(3), reader);
+  const recall = () => ["owner", "rival"].map((reader) => counts.recall(keyOf("app"), reader)?.replicas);
+  await read("owner");
+  await api.last().send("MODIFIED", workload(2));
+  await read("rival");
+  expect(recall()).toEqual([undefined, 3]);
+  await read("owner");
+  expect(recall()).toEqual([3, 3]);
+});
+
 test("a read that a change overtakes is not remembered", async () => {
   const world = await watching();
-  await world.counts.read(world.memory, keyOf("app"), async () => {
+  await world.counts.read(keyOf("app"), async () => {
     await world.api.last().send("MODIFIED", workload(2));
     return scale(3);
   });

@@ -1,17 +1,22 @@
 // The reconciler on a paused clock. The cluster, the readings and the writer are stand-ins.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { Quotas } from "../../../src/controllers/quota/quotas.js";
+import { watchHpas } from "../../../src/controllers/scaled-object/hpas.js";
 import { ScaledObjectReconciler } from "../../../src/controllers/scaled-object/reconciler.js";
-import { isWorthWriting } from "../../../src/controllers/runtime/status-pace.js";
+import { Targets } from "../../../src/controllers/scaled-object/targets.js";
+import { changesState, saysTheSame } from "../../../src/controllers/runtime/status-pace.js";
 import { ApiError } from "../../../src/kube/errors.js";
+import { Informer } from "../../../src/kube/informer.js";
 import { Store } from "../../../src/kube/store.js";
-import { DEPLOYMENT } from "../../../src/resources/kinds.js";
+import { DEPLOYMENT, SCALED_OBJECT } from "../../../src/resources/kinds.js";
 import { NOW, PAUSE, see } from "../plans/scaled-object-fixtures.js";
 import { fakeClock } from "../readings/simulation.js";
 
+const BUSY = { owner: "working", key: "busy" };
 const forbidden = new ApiError(403, "Forbidden", "denied by policy");
 
 /** `world.value`, `world.replicas` and `world.failing` (errors by the start of a write's name) may be changed. */
-async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) {
+async function start({ value = 0, replicas = 0, failing = {}, quota, ...change } = {}) {
   const { object, definition } = await see(change);
   const clock = fakeClock();
   const [objects, hpas] = [new Store(), new Store()];
@@ -27,7 +32,7 @@ async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) 
     enqueued: [],
     streams: new Set(),
     scaleReads: 0,
-    rests: 0,
+    steps: 0,
     statuses: [],
   };
   const attempt = (what) => {
@@ -36,57 +41,77 @@ async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) 
     if (what !== "read") world.sent.push(what);
   };
   const writer = {
+    kind: SCALED_OBJECT,
     object,
     namespace: "default",
     name: "app",
-    read: async (call) => (attempt("read"), call({ find: async () => world.liveHpa }, {})),
-    async write(what, { body }) {
+    read: async (call) => (
+      attempt("read"),
+      call({ find: async () => world.liveHpa, list: async () => [] }, {})
+    ),
+    async write(what, { method, path, body }) {
       attempt(what);
+      if (method === "DELETE") return hpas.remove(hpas.get("default", path.split("/").at(-1)));
       const stored = structuredClone(body);
       if (what.startsWith("scale")) world.replicas = body.spec.replicas;
       else hpas.put(stored);
       return stored;
     },
-    delete: async (what, _, hpa) => (attempt(what), hpas.remove(hpa)),
-    changesState: (status) => isWorthWriting(writer.object.status, status, 0),
-    hasStatus: (status) => !isWorthWriting(writer.object.status, status, 60_000),
-    keepStatus: () => world.rests++,
+    get status() {
+      return writer.object.status;
+    },
     async setStatus(status) {
-      if (writer.changesState(status)) world.statuses.push(status);
-      if (!writer.hasStatus(status)) objects.put((writer.object = { ...writer.object, status }));
+      world.steps++;
+      if (changesState(writer.status, status)) world.statuses.push(status);
+      if (!saysTheSame(writer.status, status)) objects.put((writer.object = { ...writer.object, status }));
     },
     setFinalizer: async (wanted) => attempt(`finalizer ${wanted}`),
-    reporting: () => (error) => Promise.reject(error),
     event() {},
   };
   async function scaleOf() {
     world.scaleReads++;
-    return { kind: DEPLOYMENT, scale: { metadata: { name: "app" } }, replicas: world.replicas };
+    return {
+      kind: DEPLOYMENT,
+      scale: { metadata: { name: "app" }, status: { selector: "app=app" } },
+      replicas: world.replicas,
+    };
   }
-  const reconciler = new ScaledObjectReconciler({
+  const quotas = new Quotas({ store: () => new Informer() }, () => {});
+  Object.assign(quotas, { over: () => (quota ? [quota] : []), whyUnseen() {} });
+  const context = {
+    manager: { enqueue: (_, key) => world.enqueued.push(key) },
     clock,
     clusterTime: () => NOW + clock.now(),
     // The workloads' watch is open and never shows a change, which is the worst that it can do.
     history: { record: (_, __, change) => world.changes.push(change) },
-    cluster: { inform: () => hpas, watch: () => ({ current: true }) },
+    cluster: { inform: () => hpas, watch: () => ({ current: true }), stopped: new AbortController().signal },
+    quotas,
     source: { store: () => objects, workloads: { scaleOf } },
     readings: {
       schedules: { effectOn: async () => world.schedule, whyUnseen: () => world.whyUnseen },
-      catalog: { find: async () => definition },
+      catalog: {
+        find: async (_, __, name) => (name === "working" ? { triggers: [{ binding: BUSY }] } : definition),
+      },
       cache: {
-        async poll(_, { arrivedAfter, followsHpa }) {
+        async poll({ owner }, { arrivedAfter, followsHpa }) {
+          if (owner === BUSY.owner) return clock.sleep(world.busyMs).then(() => ({ series: [] }));
           world.followsHpa = followsHpa;
           if (world.latencyMs) await clock.sleep(world.latencyMs);
           world.polls.push(clock.monotonic() - arrivedAfter);
           return { series: [{ labels: {}, value: world.value, activity: world.value }], timestamp: NOW };
         },
       },
-      backends: { subscribe: (_, push) => (world.streams.add(push), () => world.streams.delete(push)) },
+      backends: {
+        streams: {
+          subscribe: (_, push) => (world.streams.add(push), () => world.streams.delete(push)),
+          listen: () => () => {},
+        },
+      },
     },
-  });
-  reconciler.connect((key) => world.enqueued.push(key));
-  const memory = reconciler.remember();
+  };
+  const reconciler = new ScaledObjectReconciler(context, new Targets(context, watchHpas(context)));
   return Object.assign(world, {
+    quotas,
     ready: () => writer.object.status.conditions.find(({ type }) => type === "Ready"),
     annotate: (annotations) =>
       objects.put(
@@ -94,7 +119,7 @@ async function start({ value = 0, replicas = 0, failing = {}, ...change } = {}) 
       ),
     /** One run, and then the wait that it asks for. */
     async run() {
-      await clock.advance((await clock.finish(reconciler.reconcile(writer, memory))) ?? 0);
+      await clock.advance((await clock.finish(reconciler.reconcile(writer))) ?? 0);
       return world.sent.splice(0);
     },
   });
@@ -129,6 +154,23 @@ test("a refused HPA reaches Ready, holds the workload, and clears by itself", as
   world.failing = {};
   expect(await world.run()).toHaveLength(2);
   expect(world.ready().status).toBe("True");
+});
+
+test("a sleeping workload's refused HPA is tried at every poll, so its failure is not forgotten", async () => {
+  const world = await start();
+  await world.run();
+  let attempts = 0;
+  world.failing = {
+    get "update the HPA"() {
+      return (attempts++, forbidden);
+    },
+  };
+  world.annotate({ team: "shop" });
+  for (let poll = 0; poll < 5; poll++) {
+    const before = attempts;
+    await world.run();
+    expect([attempts > before, world.ready().status]).toEqual([true, "False"]);
+  }
 });
 
 test("an HPA that a webhook changes is not written again", async () => {
@@ -266,15 +308,15 @@ test.for([
 async function resting(given) {
   const world = await start({ ...given, spec: { pollingInterval: 5, ...given?.spec } });
   for (let poll = 0; poll < 4; poll++) await world.run();
-  expect(world.rests).toBeGreaterThan(0);
+  expect(world.steps).toBeLessThan(4);
   return world;
 }
 
 test("a sleeping workload's step is taken once a minute while nothing changes", async () => {
   const world = await resting();
-  world.rests = 0;
+  world.steps = 0;
   for (let poll = 0; poll < 24; poll++) await world.run();
-  expect(world.rests).toBe(22);
+  expect(world.steps).toBe(2);
 });
 
 test.for([
@@ -286,7 +328,7 @@ test.for([
   ],
   ["an annotation", (world) => world.annotate({ [`${PAUSE}paused`]: "true" }), "delete the HPA keda-hpa-app"],
   ["the loss of its HPA", ({ hpas }) => hpas.remove(hpas.values()[0]), "create the HPA keda-hpa-app"],
-])("%s ends a sleeping workload's rest at the next poll", async ([, change, write]) => {
+])("%s is acted on at a sleeping workload's next poll", async ([, change, write]) => {
   const world = await resting();
   change(world);
   expect(await world.run()).toEqual([write]);
@@ -327,4 +369,66 @@ test("it wakes and sleeps over and over without a word from the watch", async ()
     await world.run();
     expect(world.replicas).toBe(value / 5);
   }
+});
+
+const sparing = { annotations: { "plimsoll.dev/busy-pods": "working" } };
+
+test("work that arrives while a busy metric takes 12 s keeps the workload, which still sleeps without work", async () => {
+  const world = await start({ ...sparing, replicas: 2, spec: { cooldownPeriod: 0 } });
+  world.busyMs = 12_000;
+  world.clock.after(6_000, () => (world.value = 5));
+  await world.run();
+  expect(world.replicas).toBe(2);
+  world.value = 0;
+  await world.run();
+  expect(world.replicas).toBe(0);
+});
+
+test.for([
+  ["zero", { replicas: 0 }],
+  ["an idle count", { replicas: 1, spec: { idleReplicaCount: 1, minReplicaCount: 2 } }],
+])("a busy metric that hangs does not delay a wake from %s", async ([, given]) => {
+  const world = await start({ ...sparing, ...given, value: 5 });
+  world.busyMs = 3_600_000;
+  await world.run();
+  expect([world.changes.length, Date.parse(world.changes[0].time) - NOW]).toEqual([1, 0]);
+});
+
+describe("with a share of 3 under a quota", () => {
+  const name = "ScaledObject default/app";
+  async function member(change) {
+    const quota = {
+      metadata: { namespace: "default", name: "gpus" },
+      spec: { selector: {}, limit: "8" },
+      status: { members: [{ name, wants: 3, has: 3, share: 3 }] },
+    };
+    const world = await start({ replicas: 3, value: 90, quota, ...change });
+    world.quotas.confirmed.add("default/gpus");
+    return world;
+  }
+
+  test.for([
+    ["turns invalid", (world) => world.annotate({ [`${PAUSE}paused`]: "no" })],
+    ["cannot read its workload", (world) => (world.failing.read = forbidden)],
+  ])("one that is paused, and so has no HPA, keeps its room when it %s", async ([, change]) => {
+    const annotations = { [`${PAUSE}paused`]: "true", "plimsoll.dev/busy-pods": "working" };
+    const world = await member({ annotations });
+    await world.run();
+    change(world);
+    await world.run();
+    expect(world.quotas.claims.get(name).needs).toMatchObject({ has: 3, pinned: 3 });
+  });
+
+  test("a new leader does not take the maximum of an HPA that cannot be updated for the share", async () => {
+    const world = await member({ failing: { "update the HPA": forbidden } });
+    await world.run();
+    const [hpa] = world.hpas.values();
+    world.hpas.put({ ...hpa, spec: { ...hpa.spec, maxReplicas: 10 } });
+    await world.run();
+    world.quotas.confirmed.clear();
+    expect(await world.run()).toEqual([]);
+    expect(world.statuses.at(-1).conditions).toContainEqual(
+      expect.objectContaining({ reason: "ScaleOutHeld" }),
+    );
+  });
 });

@@ -2,12 +2,15 @@
 import { Counter } from "prom-client";
 import { onTestFinished } from "vitest";
 import { externalMetricReconciler } from "../../../src/controllers/external-metric.js";
+import { Quotas } from "../../../src/controllers/quota/quotas.js";
 import { Controller } from "../../../src/controllers/runtime/controller.js";
 import { EventRecorder } from "../../../src/controllers/runtime/events.js";
 import { Gateway } from "../../../src/controllers/runtime/gateway.js";
+import { JobWatcher } from "../../../src/controllers/scaled-job/job-watcher.js";
 import { ScaledJobReconciler } from "../../../src/controllers/scaled-job/reconciler.js";
 import { ApiError } from "../../../src/kube/errors.js";
 import { Informer } from "../../../src/kube/informer.js";
+import { EXTERNAL_METRIC, SCALED_JOB } from "../../../src/resources/kinds.js";
 import { scaledJobs } from "../../../src/resources/scaled-job.js";
 import { jobTemplate } from "../../lab/objects.js";
 import { manualTelemetry } from "../api/fixtures.js";
@@ -28,6 +31,7 @@ export function simulateControllers({ prunes = [] } = {}) {
     calls: [],
     events: [],
     changes: [],
+    changed: [],
     load: {},
     readMs: [0],
     admit() {},
@@ -55,7 +59,7 @@ export function simulateControllers({ prunes = [] } = {}) {
 
   const partsOf = (path) => path.split("/namespaces/")[1].split("/");
   const client = {
-    clockSkewMs: 0,
+    now: clock.now,
     async find(path) {
       const [namespace, resource, name] = partsOf(path);
       return stores[resource]?.get(namespace, name);
@@ -76,6 +80,7 @@ export function simulateControllers({ prunes = [] } = {}) {
 
   const readings = {
     catalog: {
+      metricNames: { clashOf: () => undefined },
       async find({ resource }, namespace, name) {
         const triggers = world.readMs.map((_, index) => ({
           index,
@@ -105,10 +110,30 @@ export function simulateControllers({ prunes = [] } = {}) {
   const gateway = new Gateway(client, false, telemetry);
   const tools = { gateway, events: new EventRecorder(gateway, telemetry), telemetry };
   const runs = new Counter({ name: "runs", help: "Runs.", labelNames: ["kind", "result"], registers: [] });
-  const history = { record: (_, __, change) => world.changes.push(change) };
-  const reconcilers = [
-    new ScaledJobReconciler({ cluster, source, readings, history, clock, clusterTime: clock.now }),
-    externalMetricReconciler({ source, readings, clock, clusterTime: clock.now }),
+  const history = {
+    record(_, object, change) {
+      world.changed.push(object);
+      world.changes.push(change);
+    },
+  };
+  const context = {
+    cluster,
+    source,
+    readings,
+    quotas: new Quotas(source),
+    history,
+    clock,
+    clusterTime: clock.now,
+  };
+  const watcher = new JobWatcher(context);
+  const externalMetrics = externalMetricReconciler(context);
+  const kinds = [
+    {
+      kind: SCALED_JOB,
+      watches: [watcher.jobs],
+      reconcilerFor: () => new ScaledJobReconciler(context, watcher),
+    },
+    { kind: EXTERNAL_METRIC, reconcilerFor: () => externalMetrics },
   ];
   let endTerm = () => {};
   onTestFinished(() => endTerm());
@@ -117,9 +142,11 @@ export function simulateControllers({ prunes = [] } = {}) {
   world.restart = () => {
     endTerm();
     const term = new AbortController();
-    const controllers = reconcilers.map((each) => new Controller(each, source.store(each.kind), tools, runs));
-    const whyNotWrite = () => (term.signal.aborted ? "the term has ended" : undefined);
-    for (const controller of controllers) controller.start({ signal: term.signal, whyNotWrite });
+    const controllers = kinds.map(
+      (each) => new Controller({ ...each, objects: source.store(each.kind) }, tools, runs),
+    );
+    const whyClosed = () => (term.signal.aborted ? "the term has ended" : undefined);
+    for (const controller of controllers) controller.start(() => ({ signal: term.signal, whyClosed }));
     endTerm = () => {
       term.abort();
       for (const controller of controllers) void controller.stop();

@@ -1,6 +1,10 @@
 import { expect, test } from "vitest";
+import { systemClock } from "../../../src/base/clock.js";
 import { WorkQueue } from "../../../src/controllers/runtime/work-queue.js";
 import { fakeClock } from "../readings/simulation.js";
+
+/** Real timers and turns. Its time stands still, so keys added in a loop are due together however long that takes. */
+const atOneInstant = { now: () => 0, monotonic: () => 0, after: systemClock.after };
 
 function queueOf(work) {
   const clock = fakeClock();
@@ -43,13 +47,26 @@ test("a hung key holds up no other", async () => {
 
 test("a burst starts over several turns of the event loop, and another namespace does not wait for its end", async () => {
   const started = [];
-  const { clock, queue } = queueOf(async (_, key) => void started.push(key));
+  let inFirstTurn;
+  const queue = new WorkQueue(atOneInstant, async (key) => {
+    if (started.push(key) === 1) setImmediate(() => (inFirstTurn = started.length));
+  });
   for (let name = 0; name < 1_000; name++) queue.add(`large/${name}`);
   queue.add("small/only");
-  await clock.advance(0);
-  expect(started.length).toBeLessThanOrEqual(64);
   await expect.poll(() => started).toHaveLength(1_001);
+  expect(inFirstTurn).toBeLessThanOrEqual(64);
   expect(started.indexOf("small/only")).toBeLessThan(64);
+});
+
+test("slow runs start a few in each turn of the event loop, and all start in the end", async () => {
+  let [started, inFirstTurn] = [0];
+  const queue = new WorkQueue({ ...atOneInstant, busy: () => started * 10 }, async () => {
+    if (++started === 1) setImmediate(() => (inFirstTurn = started));
+  });
+  for (let name = 0; name < 30; name++) queue.add(`large/${name}`);
+  await expect.poll(() => started).toBe(30);
+  // Three among the timers, and three among the immediates.
+  expect(inFirstTurn).toBeLessThanOrEqual(6);
 });
 
 test("polls are jittered, and count from the start of a run", async () => {
@@ -85,4 +102,16 @@ test("stopping waits for the runs in progress, and starts no more", async () => 
   queue.add("late");
   await clock.advance(10_000);
   expect(starts).toEqual([0]);
+});
+
+test("keys that are due together share a timer, and one that leaves takes no other along", async () => {
+  const clock = fakeClock();
+  const [timers, ran] = [[], []];
+  const counting = { ...clock, after: (ms, callback) => (timers.push(ms), clock.after(ms, callback)) };
+  const queue = new WorkQueue(counting, async (key) => void ran.push([key, clock.now()]));
+  for (const key of ["a", "b", "c"]) queue.add(key, 400);
+  queue.add("b", 100);
+  await clock.advance(1_000);
+  expect(timers).toEqual([400, 100]);
+  expect(Object.fromEntries(ran)).toEqual({ a: 400, b: 100, c: 400 });
 });

@@ -20,15 +20,25 @@ describe(ANNOTATION, () => {
   const confined = (allowed, parameter) => clusterAuthentication(spec(parameter), { [ANNOTATION]: allowed });
   const served = (allowed) => servedThrough([confined(allowed, "samples"), ...shared(samples(2))]);
 
-  test.for([undefined, "default", "shop, default", "shop\ndefault\n"])(
+  test.for(["*", "shop,*", "default", "shop, default", "shop\ndefault\n"])(
     "%j lets the namespace default in",
     async (allowed) => {
       expect(await served(allowed).value()).toBe(2);
     },
   );
 
-  test.for(["shop", "", "default-2,def", "*"])("%j keeps it out", async (allowed) => {
+  test.for([undefined, "shop", "", "default-2,def", "def*"])("%j keeps it out", async (allowed) => {
     expect(await served(allowed).failure()).toMatch("may not be used in namespace default");
+  });
+
+  test("a namespace that is kept out does not learn its parameters", async () => {
+    const { lines } = await checked([
+      confined("shop", "signingKey"),
+      ...shared("text"),
+      ...inNamespace("other", query("ClusterTriggerAuthentication")),
+    ]);
+    expect(lines.join()).toMatch("may not be used in namespace other");
+    expect(lines.join()).not.toMatch("signingKey");
   });
 
   test("check refuses what the server would, and warns of a list that can match nothing", async () => {
@@ -46,6 +56,10 @@ describe(ANNOTATION, () => {
       expect.stringMatching(/error reference: .* may not be used in namespace other/),
     );
     expect((await lines("shop", metric)).join()).not.toMatch("error");
+    expect(await lines("*", metric)).toEqual([]);
+    expect((await lines(undefined, metric)).join()).toMatch(
+      /lists no namespace.*error reference: .* may not be used in any namespace/,
+    );
     expect(await lines("team-*")).toEqual([expect.stringMatching(/warning trap: .*"team-\*"/)]);
   });
 });

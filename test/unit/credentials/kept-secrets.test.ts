@@ -1,6 +1,7 @@
 // When a store is called, and what is served meanwhile, in simulated time.
 import { expect, onTestFinished, test } from "vitest";
 import { MetricError, misconfigured } from "../../../scalers/contract/index.js";
+import { ByteBudget } from "../../../src/base/byte-budget.js";
 import { keptKey, KeptSecrets } from "../../../src/credentials/kept-secrets.js";
 import { fakeClock } from "../readings/simulation.js";
 
@@ -9,7 +10,7 @@ const down = new MetricError("UNAVAILABLE", "the store is down");
 
 function simulate(grant = {}) {
   const clock = fakeClock();
-  const kept = new KeptSecrets({ clock, patienceMs: 3_000, memoryBudgetBytes: 64 * 2 ** 20 });
+  const kept = new KeptSecrets({ clock, patienceMs: 3_000, budget: new ByteBudget(48 * 2 ** 20) });
   onTestFinished(() => kept.close());
   const store = { value: "one", calls: 0, latencyMs: 0, failure: undefined };
   const secret = {

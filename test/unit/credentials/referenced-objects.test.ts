@@ -2,7 +2,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { ApiError } from "../../../src/kube/errors.js";
 import { SECRET } from "../../../src/resources/kinds.js";
-import { CredentialBudget } from "../../../src/sources/credential-budget.js";
+import { ByteBudget } from "../../../src/base/byte-budget.js";
 import { ReferencedObjects } from "../../../src/sources/referenced-objects.js";
 import { referenceTo } from "../../../src/sources/source.js";
 import { fakeClock } from "../readings/simulation.js";
@@ -37,7 +37,7 @@ function simulate({ watching = true } = {}) {
     clock,
     () => false,
     () => api.changes++,
-    new CredentialBudget(16 * MIB),
+    new ByteBudget(12 * MIB),
   );
   return {
     clock,

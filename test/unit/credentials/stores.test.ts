@@ -3,7 +3,7 @@ import { renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import tls from "node:tls";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { createAuthority, serverCertificate } from "../../lab/certificates.js";
+import { clientCertificate, createAuthority, serverCertificate } from "../../lab/certificates.js";
 import { folderWith } from "../../lab/command.js";
 import { startGoogle } from "../../lab/google.js";
 import { secret } from "../../lab/objects.js";
@@ -295,6 +295,48 @@ test("hashiCorpVault's namespace goes with the login and the read, through the p
   const live = { serviceAccountToken: async () => ({ value: "jwt" }) };
   expect(await servedThrough(authentication({ hashiCorpVault }), { live }).value()).toBe(5);
   expect(proxy.seen).toEqual([`POST ${address}/v1/auth/k8s/login`, `GET ${address}/v1/secret/data/db`]);
+});
+
+test("hashiCorpVault reads the pod's VAULT_ variables, and shows its certificate only to an allowed address", async () => {
+  const authority = await createAuthority("vault");
+  const [server, client] = await Promise.all([
+    serverCertificate(authority, ["vault.internal"]),
+    clientCertificate(authority, "plimsoll"),
+  ]);
+  const vault = await recordingServer(
+    ({ headers, socket }) => ({
+      body: {
+        data: {
+          data: {
+            k: samples((headers["x-vault-namespace"] === "org" ? 10 : 0) + (socket.authorized ? 1 : 0)),
+          },
+        },
+      },
+    }),
+    { cert: server.cert, key: server.key, ca: authority.cert, requestCert: true, rejectUnauthorized: false },
+  );
+  const hashiCorpVault = {
+    ...{ address: vault.url, authentication: "token", credential: { token: "t" } },
+    secrets: [{ parameter: "samples", path: "secret/data/db", key: "k" }],
+  };
+  const served = (policy) => servedThrough(authentication({ hashiCorpVault }), policy);
+  expect(await served().failure()).toMatch("certificate");
+
+  const folder = folderWith({ ca: authority.cert, cert: client.cert, key: client.key });
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv("VAULT_SKIP_VERIFY", "true");
+  expect(await served().value()).toBe(0);
+  const variables = {
+    ...{ VAULT_SKIP_VERIFY: "", VAULT_NAMESPACE: "org", VAULT_TLS_SERVER_NAME: "vault.internal" },
+    ...{
+      VAULT_CACERT: join(folder, "ca"),
+      VAULT_CLIENT_CERT: join(folder, "cert"),
+      VAULT_CLIENT_KEY: join(folder, "key"),
+    },
+  };
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  expect(await served().value()).toBe(10);
+  expect(await served({ vaultAddresses: [vault.url] }).value()).toBe(11);
 });
 
 describe("a renewed token", () => {

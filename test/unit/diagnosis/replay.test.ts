@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { XMLValidator } from "fast-xml-parser";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { replayCommand } from "../../../src/cli/replay-flags.js";
+import { replayCommand, showProgress } from "../../../src/cli/replay.js";
 import { replaySvg } from "../../../src/cli/replay-svg.js";
 import { replayLines } from "../../../src/cli/replay-text.js";
 import { replayFiles } from "../../../src/diagnosis/replay/index.js";
@@ -18,13 +18,14 @@ const cron = {
 const app = (triggers, spec, annotations) =>
   scaledObject("app", triggers, { pollingInterval: 30, cooldownPeriod: 300, ...spec }, annotations);
 
-function replay(objects, options) {
+function replay(objects, options, progress) {
   const filename = [join(folderWith({ "app.yaml": objects }), "app.yaml")];
   const since = options?.since ?? HOUR;
   return replayFiles(
     "app",
     { filename, since, until: from + since, step: 15_000, ...options },
     expect.unreachable,
+    progress,
   );
 }
 
@@ -57,6 +58,29 @@ test("wakes, doubles up to the maximum, and sleeps after the cooldown", async ()
   expect(runs[0].podHours).toBeCloseTo((1 + 2 + 142.5 + 5.25) / 60);
 });
 
+test("a long replay shows how far each run has come, and a short one says nothing", async () => {
+  const printed = vi.spyOn(console, "error").mockImplementation(() => {});
+  onTestFinished(() => printed.mockRestore());
+  const objects = [app([await recorded(burst)])];
+  await replay(
+    objects,
+    {},
+    showProgress(() => 0),
+  );
+  expect(printed).not.toHaveBeenCalled();
+
+  let now = 0;
+  await replay(
+    objects,
+    { set: ["maxReplicaCount=3"] },
+    showProgress(() => (now += 20)),
+  );
+  const lines = printed.mock.calls.flat();
+  expect(lines.map((line) => line.replace(/\d+%$/, ""))).toEqual(
+    [1, 1, 2, 2].map((run) => `run ${run} of 2: `),
+  );
+});
+
 test("a poll that is faster than the step still ends its cooldown", async () => {
   const { runs } = await replay([app([await recorded(burst)], { pollingInterval: 1 })], { step: MINUTE });
   expect(storyOf(runs[0]).at(-1)).toBe("25: 0 CooldownEnded");
@@ -66,7 +90,12 @@ test("a cron trigger follows the clock, and a schedule bounds it at its edges", 
   const lunch = { name: "lunch", timezone: "UTC", start: "7 12 * * *", end: "0 13 * * *", maxReplicas: 2 };
   const { runs } = await replay([app([cron]), scalingSchedule("hours", [lunch])], { since: 24 * HOUR });
   expect(storyOf(runs[0])).toEqual(
-    expect.arrayContaining(["480: 4 HPA", "727: 2 ScheduleCeiling", "780: 4 HPA", "965: 0 CooldownEnded"]),
+    expect.arrayContaining([
+      "480: 4 CronFloor",
+      "727: 2 ScheduleCeiling",
+      "780: 4 CronFloor",
+      "965: 0 CooldownEnded",
+    ]),
   );
 });
 
@@ -114,6 +143,12 @@ test.each([
   [{ set: ["triggers[0].metadata.desiredReplica=3"] }, /unknown.*desiredReplicas/],
   [{ set: ["triggers[2].name=a"] }, /no item 2/],
   [{ set: ["maxReplicaCount=many"] }, /maxReplicaCount/],
+  [
+    { set: ["maxReplicaCount=3", "spec.maxReplicaCount=4"] },
+    /=3 and --set spec.maxReplicaCount=4 set the same field/,
+  ],
+  [{ set: ["triggers[0].name=a", "triggers.0.name=b"] }, /same field/],
+  [{ set: ["fallback.replicas=1", "fallback=null"] }, /same field/],
   [{ set: ["threshold"] }, /must be FIELD=VALUE/],
   [{ since: 90 * 24 * HOUR }, /--step 32s or more/],
   [{ step: 0 }, /whole number of seconds/],
@@ -145,7 +180,7 @@ test("-o json gives each change with its time and cause", async () => {
   const { runs, ...rest } = JSON.parse(log.mock.lastCall[0]);
   expect(rest).toMatchObject({ from: "2026-01-05T07:55:00Z", until: "2026-01-05T08:05:00Z", gaps: [] });
   expect(runs[0]).toMatchObject({ podHours: 0.333, peak: 4 });
-  expect(runs[0].changes[0]).toEqual({ at: "2026-01-05T08:00:00Z", from: 0, to: 1, by: "TriggerActive" });
+  expect(runs[0].changes[0]).toEqual({ at: "2026-01-05T08:00:00Z", from: 0, to: 4, by: "CronFloor" });
 });
 
 test("both charts show a gap, and the SVG keeps a query as text", async () => {

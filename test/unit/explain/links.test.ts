@@ -4,10 +4,11 @@ import { scaledJobKind } from "../../../src/rules/definition-kinds.js";
 import { checkDefinition } from "../../../src/diagnosis/explain/definition.js";
 import { explainScaledJob } from "../../../src/diagnosis/explain/scaled-job.js";
 import { checkController } from "../../../src/diagnosis/explain/server.js";
-import { Walk } from "../../../src/diagnosis/explain/walk.js";
-import { FORBIDDEN } from "../../../src/diagnosis/user-cluster.js";
+import { Chain } from "../../../src/diagnosis/explain/chain.js";
+import { lookAtServer } from "../../../src/diagnosis/server.js";
 import { scaledJob } from "../../lab/objects.js";
 
+const FORBIDDEN = Symbol("forbidden");
 const NOW = Date.parse("2030-01-01T00:00:00Z");
 const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();
 const LEASE = {
@@ -23,14 +24,17 @@ async function lastLink(check, { leases = [LEASE], keda, stored = [] }) {
     client: { find: async () => undefined, pages: () => [{ items: [] }] },
     async list({ kind }, namespace) {
       if (kind !== "Lease") return [];
-      return namespace ? leases : keda === FORBIDDEN ? keda : [keda ?? []].flat();
+      const seen = namespace ? leases : keda;
+      return seen === FORBIDDEN ? undefined : [seen ?? []].flat();
     },
+    get: async () => undefined,
     isHeld: () => true,
+    provider: async () => ({ isPlimsoll: true }),
     fetch: async ({ kind }) => stored.find((object) => object.kind === kind),
   };
-  const walk = new Walk(cluster, "shop", { isPlimsoll: true }, {});
-  const found = await check(walk).then(
-    () => walk.links.at(-1),
+  const chain = new Chain(cluster, "shop", await lookAtServer(cluster, {}), {});
+  const found = await check(chain).then(
+    () => chain.links.at(-1),
     (error) => error.found ?? Promise.reject(error),
   );
   return [found.state, found.link, ...found.details, found.remedy].join(" ");
@@ -47,7 +51,7 @@ describe("the controller of an object without status", () => {
     ["is KEDA's while that runs", { keda: KEDA_LEASE }, /^ok controller standing by/],
   ])("%s", async ([, { age = 600, status, ...seen }, expected]) => {
     const object = { metadata: { name: "app", creationTimestamp: ago(age) }, status };
-    expect(await lastLink((walk) => checkController(walk, object), seen)).toMatch(expected);
+    expect(await lastLink((chain) => checkController(chain, object), seen)).toMatch(expected);
   });
 });
 
@@ -56,7 +60,7 @@ test.for([
     "is broken once the readings stop",
     { time: ago(3_600) },
     30_000,
-    /^broken controller .* last polled 60 min ago/,
+    /^broken controller .* no longer polled/,
   ],
   ["allows for the pace of status writes", { time: ago(700) }, 30_000, /^ok/],
   ["allows for a long pollingInterval", { time: ago(3_600) }, 3_600_000, /^ok/],
@@ -67,7 +71,7 @@ test.for([
     metadata: { name: "app" },
     status: { conditions: [{ type: "Ready" }], triggers: [report] },
   };
-  expect(await lastLink((walk) => checkController(walk, object, pollMs), {})).toMatch(expected);
+  expect(await lastLink((chain) => checkController(chain, object, pollMs), {})).toMatch(expected);
 });
 
 test.for([
@@ -80,7 +84,7 @@ test.for([
     metadata: { name: "app", namespace: "shop" },
     status: { conditions: [{ type: "WriteBlocked", status: "True", message: "cannot create the Job" }] },
   };
-  expect(await lastLink((walk) => explainScaledJob(walk, object), { keda })).toMatch(expected);
+  expect(await lastLink((chain) => explainScaledJob(chain, object), { keda })).toMatch(expected);
 });
 
 describe("the server's word", () => {
@@ -96,7 +100,7 @@ describe("the server's word", () => {
     {
       apiVersion: "keda.sh/v1alpha1",
       kind: authenticationRef.kind,
-      metadata: { name: "db" },
+      metadata: { name: "db", annotations: { "plimsoll.dev/allowed-namespaces": "*" } },
       spec: { secretTargetRef },
     },
   ];
@@ -139,7 +143,7 @@ describe("the server's word", () => {
       metadata: { namespace: "shop", name: "app", generation: 2 },
       status,
     };
-    expect(await lastLink((walk) => checkDefinition(walk, scaledJobKind, object), { stored })).toMatch(
+    expect(await lastLink((chain) => checkDefinition(chain, scaledJobKind, object), { stored })).toMatch(
       expected,
     );
   });

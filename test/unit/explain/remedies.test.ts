@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { checkHpa } from "../../../src/diagnosis/explain/hpa.js";
 import { failedReading } from "../../../src/diagnosis/explain/reading.js";
-import { Walk } from "../../../src/diagnosis/explain/walk.js";
+import { Chain } from "../../../src/diagnosis/explain/chain.js";
+import { podTrouble } from "../../../src/diagnosis/pods.js";
 import { ApiError } from "../../../src/kube/errors.js";
 import { syncedHpa } from "../plans/hpa-fixtures.js";
 import { FAILS, see, step } from "../plans/scaled-object-fixtures.js";
@@ -29,21 +30,53 @@ const valueTarget = {
   metrics: [{ external: { metric: { name: "age" }, target: { type: "Value", value: "10" } } }],
 };
 
-test.for([
-  ["is broken with a Value target and no ready pod", { spec: valueTarget }, async () => 0, "broken"],
-  ["is well with one", { spec: valueTarget }, async () => 1, "ok"],
-  [
-    "is unchecked if pods cannot be seen",
-    { spec: valueTarget },
-    () => Promise.reject(answer(403)),
-    "unchecked",
+const atZero = {
+  desiredReplicas: 0,
+  conditions: [
+    { type: "ScalingActive", status: "True" },
+    { type: "ScaledToZero", status: "True" },
   ],
-  ["needs none for an AverageValue target", {}, async () => 0, "ok"],
-  ["has a warning within the tolerance", { from: 5, average: "105" }, async () => 0, "warning"],
-])("the HPA link %s", async ([, given, readyPods, expected]) => {
-  const walk = new Walk({ workloads: { scaleOf: async () => ({ replicas: 2 }), readyPods } }, "shop", {}, {});
-  await checkHpa(walk, syncedHpa(given)).catch((error) => walk.links.push(error.found));
-  expect(walk.links.map(({ state }) => state)).toEqual([expected]);
+};
+
+test.for([
+  ["is broken with a Value target and no ready pod", { spec: valueTarget }, 0, ["broken"]],
+  ["is well with one", { spec: valueTarget }, 1, ["ok", "ok"]],
+  ["leaves pods that cannot be seen unchecked", { spec: valueTarget }, undefined, ["ok", "unchecked"]],
+  ["needs none for an AverageValue target", {}, 0, ["ok", "ok"]],
+  ["has a warning within the tolerance", { from: 5, average: "105" }, 0, ["warning", "ok"]],
+  [
+    "has a warning at the maximum",
+    { from: 10, average: "300", limit: "TooManyReplicas" },
+    10,
+    ["warning", "ok"],
+  ],
+  ["is well at zero with a minimum of 0", { spec: { minReplicas: 0 }, status: atZero }, 0, ["ok"]],
+])("the HPA link %s", async ([, given, ready, expected]) => {
+  const chain = Object.assign(new Chain({}, "shop", {}, {}), {
+    pods: { readiness: async () => ({ wanted: 2, ready }) },
+  });
+  const hpa = { ...syncedHpa(given), ...(given.status && { status: given.status }) };
+  await checkHpa(chain, hpa).catch((error) => chain.links.push(error.found));
+  expect(chain.links.map(({ state }) => state)).toEqual(expected);
+});
+
+test.for([
+  ["one that is starting", 60, {}, undefined],
+  [
+    "one that never gets ready",
+    700,
+    { conditions: [{ type: "Ready", status: "False", reason: "ContainersNotReady" }] },
+    /ContainersNotReady/,
+  ],
+  [
+    "one between two crashes",
+    60,
+    { containerStatuses: [{ name: "main", restartCount: 3, state: { terminated: { reason: "Error" } } }] },
+    /CrashLoopBackOff/,
+  ],
+])("a pod's trouble, for %s", ([, seconds, status, expected]) => {
+  const pod = { metadata: { name: "p", creationTimestamp: new Date(0).toISOString() }, status };
+  expect(podTrouble(pod, seconds * 1000)?.cause).toEqual(expected && expect.stringMatching(expected));
 });
 
 test("the status that a poll writes has the code that the remedy needs", async () => {

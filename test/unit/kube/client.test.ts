@@ -103,7 +103,7 @@ test("the API server's clock is learnt from its Date header", async () => {
     response.setHeader("date", new Date(Date.now() + 3_600_000).toUTCString()).end("{}"),
   );
   await expect
-    .poll(async () => (await client.request("GET", "/"), Math.abs(client.clockSkewMs - 3_600_000)), {
+    .poll(async () => (await client.request("GET", "/"), Math.abs(client.now() - Date.now() - 3_600_000)), {
       timeout: 20_000,
     })
     .toBeLessThan(2_000);
@@ -147,3 +147,15 @@ test.for(['{"items":[{"a":1}', '{"items":[{"password":hunter2}]}', ""])(
     });
   },
 );
+
+test.for([
+  ["seconds", () => "7", 7_000, 7_000],
+  ["a date", () => new Date(Date.now() + 60_000).toUTCString(), 50_000, 60_000],
+  ["a day", () => "86400", 300_000, 300_000],
+  ["nonsense", () => "soon", 0, 0],
+])("a refused watch carries a Retry-After of %s", async ([, header, least, most]) => {
+  const { client } = await clientOf((response) => response.writeHead(429, { "retry-after": header() }).end());
+  const { retryAfterMs } = await client.stream("/", {}, {}).catch((error) => error);
+  expect(retryAfterMs).toBeGreaterThanOrEqual(least);
+  expect(retryAfterMs).toBeLessThanOrEqual(most);
+});

@@ -22,7 +22,7 @@ export const operatorPod = (namespace, name, { watch = "", container, spec, stat
 });
 
 /** `world.rights` holds `NAMESPACE/ACCOUNT` for the whole cluster, or `NAMESPACE/ACCOUNT in TARGET`. */
-export function clientOf(world) {
+export function clientOf(world, clock = Date) {
   const inside = (path, objects = []) =>
     objects.filter(({ metadata }) => path.includes(`/${metadata.namespace}/`));
   const call = async (path) => {
@@ -30,7 +30,7 @@ export function clientOf(world) {
     await world.before?.(path);
   };
   return {
-    clockSkewMs: 0,
+    now: () => clock.now(),
     async find(path) {
       await call(path);
       return inside(path, world.pods).find(({ metadata }) => path.endsWith(`/${metadata.name}`));

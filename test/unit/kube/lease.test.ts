@@ -21,7 +21,7 @@ function election() {
   function join(identity, { skewMs = 0, wants = true } = {}) {
     const member = { cutOff: false, wants, frozenMs: 0, changes: [] };
     const client = {
-      clockSkewMs: 0,
+      now: () => clock.now(),
       async find() {
         if (member.cutOff) throw apiError(0);
         return stored.lease;

@@ -71,6 +71,23 @@ test.for([
   }
 });
 
+test.for([
+  ["a watch's header", (call) => call.fail(429, { retryAfterMs: 20_000 })],
+  ["a watch's error event", (call) => call.send("ERROR", { code: 429, details: { retryAfterSeconds: 20 } })],
+  [
+    "a list's header",
+    async (call, api) => (await call.fail(410), api.last().fail(503, { retryAfterMs: 20_000 })),
+  ],
+])("Retry-After in %s is obeyed", async ([, refuse]) => {
+  const { api, clock } = await synced();
+  await refuse(api.last(), api);
+  const calls = api.calls.length;
+  await clock.advance(19_999);
+  expect(api.calls).toHaveLength(calls);
+  await clock.advance(5_001);
+  expect(api.calls).toHaveLength(calls + 1);
+});
+
 test("a watch that is never opened is given up after 10 s", async () => {
   const { api, clock, informer } = await synced();
   await api.last().answer();

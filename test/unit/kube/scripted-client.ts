@@ -41,7 +41,7 @@ export function scriptedCluster() {
         query,
         at: clock.now(),
         answer: settled(resolve),
-        fail: settled((status) => reject(apiError(status))),
+        fail: settled((status, fields) => reject(Object.assign(apiError(status), fields))),
         open: settled(() => stream.onOpen()),
         send: settled((type, object) => stream.onLine({ type, object })),
       });

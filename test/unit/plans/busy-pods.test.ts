@@ -55,7 +55,7 @@ describe("with idle triggers and no cooldown left", () => {
     ["busy pods never scale it out", busy([0, 1, 2]), { replicas: 2 }, [2, 2, 10]],
     ["a ceiling goes as far as the busy pods", busy([1, 3]), closed, [2, 2, 2]],
     ["a ceiling closes it when they are done", busy([]), closed, [0, 1, 1]],
-    ["a lower maximum waits for them too", busy([1, 3]), { spec: { maxReplicaCount: 1 } }, [5, 2, 2]],
+    ["a lower maximum waits for them too", busy([1, 3]), { spec: { maxReplicaCount: 1 } }, [2, 2, 2]],
     ["it does not sleep while the metric cannot be read", unreadable, {}, [5, 1, 10]],
     ["nor does a ceiling apply then", unreadable, closed, [5, 1, 5]],
     ["it still wakes then", unreadable, { replicas: 0, values: [5] }, [1, 1, 10]],

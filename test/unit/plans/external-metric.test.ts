@@ -52,7 +52,7 @@ test.for([
 ])("an ExternalMetric %s", ([, { outcome, status, problem }, reason, fields, nextMs]) => {
   const object = { metadata: { generation: 2 }, status };
   expect(stepExternalMetric({ object, definition: { problem }, outcome })).toMatchObject({
-    writes: [{ status: { observedGeneration: 2, conditions: [{ reason }], ...fields } }],
+    status: { observedGeneration: 2, conditions: [{ reason }], ...fields },
     nextMs,
   });
 });

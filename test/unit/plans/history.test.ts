@@ -6,7 +6,10 @@ import { hpa } from "../../lab/objects.js";
 import { holding, syncedHpa } from "./hpa-fixtures.js";
 import { FAILS, NOW, see, step } from "./scaled-object-fixtures.js";
 
-const owner = (status) => ({ spec: { triggers: [{ name: "orders" }, { name: "mail" }] }, status });
+const owner = (status) => ({
+  spec: { maxReplicaCount: 10, triggers: [{ name: "orders" }, { name: "mail" }] },
+  status,
+});
 const twoMetrics = ["s0-prometheus", "s1-redis"].flatMap((name) => hpa("app", name, "100").spec.metrics);
 
 test.for([
@@ -23,7 +26,7 @@ test.for([
     "its bounds, and not a stale condition",
     { from: 12, to: 10, limit: "ScaleUpLimit" },
     {},
-    "the count was above the maximum",
+    "lowered by the maximum",
   ],
   [
     "the fallback",
@@ -32,10 +35,16 @@ test.for([
     "followed the fallback of orders",
   ],
   [
-    "a schedule",
-    { to: 1 },
-    { conditions: [holding("Scheduled")] },
-    "followed orders, while a schedule's window was open",
+    "busy pods, and not the minimum that stands for them",
+    { from: 5, to: 2, limit: "TooFewReplicas", spec: { minReplicas: 2 } },
+    { range: { min: 2, max: 10, minBy: "its busy pods" } },
+    "followed orders, limited by its busy pods",
+  ],
+  [
+    "only the number, where KEDA's CRDs have dropped the range",
+    { from: 5, to: 2, limit: "TooFewReplicas", spec: { minReplicas: 2 } },
+    {},
+    "followed orders, limited by a minimum of 2",
   ],
 ])("an HPA's change names %s", ([, given, status, message]) => {
   const scaled = syncedHpa(given);
@@ -103,4 +112,16 @@ test("an entry and a history's name have a bounded size", () => {
   const names = ["a", "b"].map((end) => historyNameOf("HorizontalPodAutoscaler", long + end));
   expect(names[0].length).toBeLessThanOrEqual(253);
   expect(names[0]).not.toBe(names[1]);
+});
+
+const active = (reason) => ({ type: "Active", status: "False", reason });
+
+test.for([
+  ["a cooldown", [active("ScalerCooldown")], "CooldownEnded"],
+  ["a window", [active("ScalerNotActive"), holding("Scheduled")], "WindowClosed"],
+  ["nothing", [active("ScalerNotActive")], "NotActive"],
+])("a sleep after %s says so", async ([, conditions, code]) => {
+  const status = { conditions, lastActiveTime: new Date(NOW - 301_000).toISOString() };
+  const { reason } = step(await see({ status })).scale;
+  expect([reason.code, reason.message.includes("cooldown")]).toEqual([code, code === "CooldownEnded"]);
 });

@@ -12,18 +12,24 @@ const job = (number, more) => ({
   metadata: { name: `work-abcdef-${number}` },
   ownerUid: "abcdef-1",
   generation: "1",
+  activePods: 0,
   createdAt: TIME.now - 1_000,
   ...more,
 });
 const jobs = (count) => Array.from({ length: count }, (_, index) => job(index + 1));
 
-/** A reading is a value, `[value, its age in ms]` or "fails". */
+/** A reading is a value, `[value, its age in ms, whether it is a lower bound]` or "fails". */
 function seenWith({ readings = [0], jobs = [], spec, status = CHECKED, annotations, problem, snapshot }) {
   const outcomes = readings.map((given, index) => {
     const trigger = { index, spec: { type: "fake" }, metricName: `s${index}-fake`, warnings: [] };
     if (given === "fails") return { trigger, error: new Error("down") };
-    const [value, ageMs = 0] = [given].flat();
-    const reading = { series: [{ value }], timestamp: TIME.now, arrivedAt: TIME.monotonic - ageMs };
+    const [value, ageMs = 0, lowerBound] = [given].flat();
+    const reading = {
+      series: [{ value }],
+      timestamp: TIME.now,
+      arrivedAt: TIME.monotonic - ageMs,
+      lowerBound,
+    };
     return { trigger, reading, metrics: [{ name: trigger.metricName, value, target: 1, active: value > 0 }] };
   });
   const parsed = scaledJobs.spec.parse({
@@ -39,10 +45,13 @@ function seenWith({ readings = [0], jobs = [], spec, status = CHECKED, annotatio
   };
 }
 
-function describeWrite({ action, after, count, isRequired }) {
-  if (action === "createJobs") return `create ${after + 1}-${after + count}`;
-  return isRequired ? "required status" : action;
-}
+const writesOf = ({ status, isStatusRequired, replace, create, checksTemplate }) =>
+  [
+    status && (isStatusRequired ? "required status" : "setStatus"),
+    replace.length > 0 && "rollOut",
+    create && `create ${create.after + 1}-${create.after + create.count}`,
+    checksTemplate && "checkTemplate",
+  ].filter(Boolean);
 
 const underWay = { batch: { generation: 1, after: 0, upTo: 80 } };
 
@@ -50,11 +59,27 @@ test.for([
   ["writes nothing while idle", {}, []],
   ["writes status before any Job", { readings: [3] }, ["setStatus", "create 1-3"]],
   ["counts the Jobs that run", { readings: [3], jobs: jobs(2) }, ["setStatus", "create 3-3"]],
+  ["starts Jobs on a lower bound", { readings: [[3, 0, true]] }, ["setStatus", "create 1-3"]],
+  [
+    "does not take a lower bound of 0 for idle in a minimum",
+    { readings: [[0, 0, true], 9], spec: { scalingStrategy: { multipleScalersCalculation: "min" } } },
+    [],
+  ],
+  [
+    "replaces no Job on a lower bound of 0",
+    { readings: [[0, 0, true]], jobs: [job(1, { templateHash: "v1-old" })] },
+    [],
+  ],
   ["starts nothing on an expired reading", { readings: [[3, 5_000]] }, []],
   ["goes on with the readings that are fresh", { readings: [[9, 5_000], 2] }, ["setStatus", "create 1-2"]],
   [
     "starts nothing while paused",
     { readings: [3], annotations: { "autoscaling.keda.sh/paused": "true" } },
+    [],
+  ],
+  [
+    "starts nothing while paused says no",
+    { readings: [3], annotations: { "autoscaling.keda.sh/paused": "no" } },
     [],
   ],
   ["starts nothing while invalid", { problem: "bad" }, []],
@@ -98,12 +123,12 @@ test.for([
     ["setStatus", "create 41-80"],
   ],
 ])("a poll %s", ([, { state = {}, ...given }, expected]) => {
-  expect(stepScaledJob(state, seenWith(given), TIME).writes.map(describeWrite)).toEqual(expected);
+  expect(writesOf(stepScaledJob(state, seenWith(given), TIME))).toEqual(expected);
 });
 
 test("Jobs must leave before the oldest reading is 5 s old", () => {
-  const { writes } = stepScaledJob({}, seenWith({ readings: [[3, 3_500], 1] }), TIME);
-  expect(writes[1]).toMatchObject({ sendBy: 101_500, stopAt: 101_500 });
+  const { create } = stepScaledJob({}, seenWith({ readings: [[3, 3_500], 1] }), TIME);
+  expect(create).toMatchObject({ sendBy: 101_500, stopAt: 101_500 });
 });
 
 const FAILED = {
@@ -114,6 +139,13 @@ const BAD_TEMPLATE = { templateCheck: { generation: 1, error: "no" } };
 test.for([
   ["is ready, and polls again", {}, {}, "ScaledJobReady", 30_000],
   ["goes on at once with a batch", {}, { created: 9, isUnfinished: true }, "ScaledJobReady", 0],
+  [
+    "looks soon at waiting work once the minimum is filled",
+    { spec: { minReplicaCount: 2 }, readings: [9] },
+    { created: 2 },
+    "ScaledJobReady",
+    1_000,
+  ],
   ["looks soon for room after a rollout", {}, { replaced: 1 }, "ScaledJobReady", 1_000],
   ["is not ready when a Job is refused", {}, { refusal: { message: "no" } }, "KEDAJobCreateFailed", 30_000],
   [
@@ -142,11 +174,10 @@ test.for([
   ["waits for an edit while invalid", { problem: "bad" }, {}, "ScaledJobCheckFailed", undefined],
 ])("a ScaledJob %s", ([, given, results, reason, nextMs]) => {
   const step = concludeScaledJob({}, seenWith(given), results, TIME);
-  expect([step.writes[0].status.conditions[0].reason, step.nextMs]).toEqual([reason, nextMs]);
+  expect([step.status.conditions[0].reason, step.nextMs]).toEqual([reason, nextMs]);
 });
 
-const statusAfter = (given, results = {}) =>
-  concludeScaledJob({}, seenWith(given), results, TIME).writes[0].status;
+const statusAfter = (given, results = {}) => concludeScaledJob({}, seenWith(given), results, TIME).status;
 
 test("an unknown field in the template is only a warning", () => {
   const status = statusAfter({}, { templateCheck: { generation: 1, warning: "unknown" } });
@@ -173,4 +204,17 @@ test("the highest number survives KEDA's CRDs, and one from the first release is
     const { conditions, lastJobNumber } = statusAfter(given);
     expect([recordedJobNumber({ conditions }), lastJobNumber]).toEqual([7, 7]);
   }
+});
+
+test("paused: no is an error, and no pause", () => {
+  const { conditions } = statusAfter({ annotations: { "autoscaling.keda.sh/paused": "no" } });
+  expect(conditions).toContainEqual(
+    expect.objectContaining({ type: "Ready", status: "False", message: expect.stringContaining('not "no"') }),
+  );
+  expect(conditions).not.toContainEqual(expect.objectContaining({ type: "Paused", status: "True" }));
+});
+
+test("a lower bound of 0 leaves Active unknown", () => {
+  const { status } = concludeScaledJob({}, seenWith({ readings: [[0, 0, true]] }), {}, TIME);
+  expect(status.conditions.find(({ type }) => type === "Active").status).toBe("Unknown");
 });

@@ -20,17 +20,18 @@ export const read = (triggers, values) =>
       outcomeOf(trigger, async () => {
         const value = values[index];
         if (value === FAILS) throw new MetricError("FAILED_PRECONDITION", 'relation "jbos" does not exist');
-        return { series: [{ labels: {}, value, activity: value }], timestamp: NOW };
+        const { lowerBound, ...series } = typeof value === "object" ? value : { value };
+        return { series: [{ labels: {}, activity: series.value, ...series }], lowerBound, timestamp: NOW };
       }),
     ),
   );
 
-/** An idle workload of two pods that has never been polled, but for what is given. */
+/** An idle workload of two pods that has never been polled and may sleep at once, but for what is given. */
 export async function see({ values = [0], replicas = 2, spec, annotations, metadata, status, ...seen } = {}) {
   const object = scaledObject(
     "app",
     values.map((_, index) => queue({ name: "abc"[index] })),
-    { pollingInterval: 30, cooldownPeriod: 300, ...spec },
+    { pollingInterval: 30, cooldownPeriod: 300, initialCooldownPeriod: 0, ...spec },
     annotations,
   );
   const identity = {

@@ -23,13 +23,13 @@ describe("a poll scales", () => {
       "to 1 on activity",
       { values: [0, 5], replicas: 0 },
       1,
-      { code: "TriggerActive", metrics: ["s1-prometheus"] },
+      { code: "TriggerActive", message: "woken by b" },
     ],
     ["to 1 by a formula", { values: [0, 5], replicas: 0, spec: formula }, 1, { code: "FormulaActive" }],
-    ["to 1 on a push", { replicas: 0, pushed: true }, 1, { code: "Pushed" }],
+    ["to 1 on a push", { replicas: 0, streamedActive: true }, 1, { code: "Pushed" }],
     [
       "to 1 on a push under a formula",
-      { values: [0, 0], replicas: 0, spec: formula, pushed: true },
+      { values: [0, 0], replicas: 0, spec: formula, streamedActive: true },
       1,
       { code: "Pushed" },
     ],
@@ -45,7 +45,7 @@ describe("a poll scales", () => {
       1,
       { code: "Fallback" },
     ],
-    ["to 0 when it has never been active", {}, 0, { code: "CooldownEnded" }],
+    ["to 0 at once with an initialCooldownPeriod of 0", {}, 0, { code: "NotActive" }],
     [
       "to the minimum while the backend is down",
       { values: [FAILS], replicas: 0, spec: { minReplicaCount: 2 } },
@@ -77,6 +77,24 @@ describe("a poll scales", () => {
   test("to 0 a whole cooldown after the first idle poll", async () => {
     const steps = await series({ replicas: 0, spec: { cooldownPeriod: 60 } }, [[5], [0], [0], [0]]);
     expect(steps.map(({ replicas }) => replicas)).toEqual([1, 1, 1, 0]);
+  });
+
+  test.for([
+    ["a running workload to 0 a whole cooldown after its first poll", 2, [2, 2, 0]],
+    ["a sleeping one not at all", 0, [0, 0, 0]],
+  ])("%s", async ([, replicas, counts]) => {
+    const spec = { cooldownPeriod: 60, initialCooldownPeriod: undefined };
+    expect((await series({ replicas, spec }, [[0], [0], [0]])).map((each) => each.replicas)).toEqual(counts);
+  });
+
+  test.for(
+    ["paused", "paused-scale-in", "paused-scale-out", "force-activation"].flatMap((flag) =>
+      ["no", "yes", ""].map((text) => [flag, text]),
+    ),
+  )("nothing and leaves the HPA alone with %s: %j, and Ready says why", async ([flag, text]) => {
+    const { actions, conditions } = step(await see({ annotations: { [PAUSE + flag]: text }, hpa: anHpa }));
+    expect([actions, conditions.Ready.status]).toEqual([["setStatus"], "False"]);
+    expect(conditions.Ready.message).toContain(`${flag} must be "true" or "false"`);
   });
 
   test("no sooner after a restart", async () => {

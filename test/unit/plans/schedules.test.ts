@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { CpuTurns } from "../../../src/base/cpu-turns.js";
 import { Schedules } from "../../../src/catalog/schedules.js";
-import { ScheduleTimers } from "../../../src/controllers/schedules.js";
+import { followEdges } from "../../../src/controllers/schedules.js";
 import { Informer } from "../../../src/kube/informer.js";
 import { demandFor } from "../../../src/plans/scaled-job/demand.js";
 import { canReplace } from "../../../src/plans/scaled-job/plan.js";
@@ -94,7 +94,10 @@ describe("a ScaledObject", () => {
     const { status, conditions, scale } = step(
       await see({ schedule: { ...floor(4), nextChange: NOW + 60_000 } }),
     );
-    expect(scale.reason).toEqual({ code: "ScheduleFloor", windows: ["w of ScalingSchedule s"] });
+    expect(scale.reason).toEqual({
+      code: "ScheduleFloor",
+      message: "raised by the window w of ScalingSchedule s",
+    });
     expect(status.schedule).toMatchObject({ minReplicas: 4, nextChange: "2027-01-05T12:01:00Z" });
     expect(conditions.Scheduled.message).toBe(
       "At least 4 by the window w of ScalingSchedule s; the next change is at 2027-01-05T12:01:00Z",
@@ -266,10 +269,8 @@ describe("schedules", () => {
       readings: { schedules },
       cluster: { stopped: new AbortController().signal },
     };
-    new ScheduleTimers(
-      context,
-      ({ kind }, key) => kind === SCALED_OBJECT.kind && runs.push([key, clock.now()]),
-    );
+    const refresh = ({ kind }, key) => kind === SCALED_OBJECT.kind && runs.push([key, clock.now()]);
+    followEdges({ ...context, manager: { refresh } });
     const stored = put(scalingSchedule("s", [four], { selector: { matchLabels: { tier: "batch" } } }));
     await clock.advance(200_000);
     source.store(SCALING_SCHEDULE).remove(stored);

@@ -1,6 +1,7 @@
 import { beforeEach, describe, expect, test } from "vitest";
 import { abortable } from "../../../scalers/contract/index.js";
-import { fakeBackend, fakeClock, seededRandom, startReplica } from "./simulation.js";
+import { seededRandom } from "../../lab/seeded-random.js";
+import { fakeBackend, fakeClock, startReplica } from "./simulation.js";
 
 let clock, backend, replica, binding;
 
@@ -14,6 +15,22 @@ beforeEach(() => {
 const ask = (freshness) => clock.finish(replica.query(binding, freshness));
 const poll = async (freshness) =>
   (await clock.finish(replica.cache.poll(binding, freshness))).series[0].value;
+
+test.for([
+  [41, 41],
+  [NaN, undefined],
+  [-1, undefined],
+])(
+  "a reading says that it is a lower bound, and keeps a count of %d finished items as %s",
+  async ([given, kept]) => {
+    binding.scaler.read = async () => ({ samples: [{ value: 7, completed: given }], lowerBound: true });
+    expect(await replica.cache.poll(binding, { arrivedAfter: -Infinity })).toMatchObject({
+      series: [{ value: 7, completed: kept }],
+      lowerBound: true,
+      note: expect.stringContaining("a lower bound"),
+    });
+  },
+);
 
 describe("queries", () => {
   test("a reading is served until maxAge after it arrived, and no longer", async () => {

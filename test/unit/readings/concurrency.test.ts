@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { ConcurrencyLimit } from "../../../src/readings/concurrency.js";
+import { seededRandom } from "../../lab/seeded-random.js";
 import { simulateStep } from "./hpa-simulation.js";
 
 /** Runs rounds of as many reads as are wanted and allowed, and returns the limit after each. */
@@ -51,11 +52,23 @@ test("a backend that turns slow whatever its load gets its limit back after one 
   expect(run(concurrency, { tookMs: () => 2_500, rounds: 4 })).toEqual([512, 1_024, 1_024, 1_024]);
 });
 
-test("HPAs that want more than their backend can serve do not push it into timeouts", async () => {
-  const { slow } = await simulateStep({ count: 300, capacity: 6, seconds: 45 });
-  expect(slow.mostInFlight).toBeLessThan(20);
-  expect(slow.failed).toBe(0);
+test("a halving that makes reads quicker stands, although earlier reads still make some time out", () => {
+  const concurrency = new ConcurrencyLimit(64);
+  run(concurrency, { tookMs: () => 500, rounds: 1 });
+  run(concurrency, { tookMs: () => 2_400, rounds: 1 });
+  expect(run(concurrency, { tookMs: () => 1_500, served: 20, rounds: 1 })).toEqual([16]);
 });
+
+// The jitter of the back-off decides which reads meet, so one course is not enough.
+test.for([1, 8, 13, 16, 24])(
+  "HPAs that want more than their backend can serve do not push it into timeouts (seed %i)",
+  async (seed) => {
+    Math.random = seededRandom(seed * 7_919);
+    const { slow } = await simulateStep({ count: 300, capacity: 6, seconds: 45 });
+    expect(slow.mostInFlight).toBeLessThan(20);
+    expect(slow.failed).toBe(0);
+  },
+);
 
 test.each([
   ["halves the limit", 0, 32],

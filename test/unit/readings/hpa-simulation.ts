@@ -1,6 +1,7 @@
 // Kubernetes' HPA controller and the ScaledObjects' polls, in simulated time, against the real cache.
 import { steerToLeader } from "../../../src/api/steering.js";
-import { fakeBackend, fakeClock, seededRandom, startReplica } from "./simulation.js";
+import { seededRandom } from "../../lab/seeded-random.js";
+import { fakeBackend, fakeClock, startReplica } from "./simulation.js";
 
 const WORKERS = 5;
 const NAMESPACES = 30;

@@ -1,9 +1,8 @@
 // The bounds on what one namespace's triggers may take, and the sizes that a single tenant must still reach.
 import { describe, expect, test } from "vitest";
-import { withMeter } from "../../../scalers/contract/bytes.js";
 import { readBounded } from "../../../scalers/kit/http/client.js";
 import { patternCompiler } from "../../../scalers/kit/pattern.js";
-import { MAX_REPORTED_TRIGGERS, registerTriggerGauges } from "../../../src/readings/gauges.js";
+import { MAX_REPORTED_TRIGGERS, registerTriggerGauges } from "../../../src/telemetry/exporters/readings.js";
 import { toValues } from "../../../src/readings/reading.js";
 import { createTelemetry } from "../../../src/telemetry/telemetry.js";
 import { parseMetrics } from "../../lab/replica.js";
@@ -80,8 +79,7 @@ test("a pattern is not compiled before its namespace's turn", async () => {
   let giveTurn;
   const turn = () => new Promise((resolve) => (giveTurn = resolve));
   let compile;
-  const signal = withMeter(new AbortController().signal, () => {}, turn);
-  const compiler = patternCompiler("queueName", signal).then((ready) => (compile = ready));
+  const compiler = patternCompiler("queueName", { takeTurn: turn }).then((ready) => (compile = ready));
   await new Promise(setImmediate);
   expect(compile).toBeUndefined();
   giveTurn();
@@ -90,12 +88,13 @@ test("a pattern is not compiled before its namespace's turn", async () => {
 });
 
 describe("an answer of nearly 8 MiB", () => {
-  async function readOf(text) {
+  async function readOf(text, start = text, bytes = 8 * MIB - 1_000) {
     const clock = fakeClock();
     const { query, backends } = startReplica(clock, { memoryBudgetBytes: 64 * MIB });
-    const body = Buffer.alloc(8 * MIB - 1_000, text);
-    const scaler = reading(async (_client, _query, { signal }) => ({
-      samples: [{ value: (await readBounded([body], signal)).length }],
+    const body = Buffer.alloc(bytes, text);
+    body.write(start);
+    const scaler = reading(async (_client, _query, { account }) => ({
+      samples: [{ value: (await readBounded([body], account)).length }],
     }));
     const outcome = await query(fakeBackend(clock).binding("q", { scaler, namespace: "shop" }));
     expect(backends.limits.budget.usage()).toEqual([]);
@@ -105,6 +104,23 @@ describe("an answer of nearly 8 MiB", () => {
   test.for(["{},", "[", "<a/>"])("that repeats %s is refused before it is parsed", async (text) =>
     expect((await readOf(text)).error.message).toContain("namespace shop holds the most"),
   );
+
+  test.for([
+    ["keys that all differ", "a", `{${times(200_000, (n) => `"k${n}" : 0`)},"`],
+    ["short strings that all differ", " ", `[${times(200_000, (n) => `"s${n}"`)}`],
+    ["fractions", "0.5,", "[  0"],
+    ["XML", "x", "\uFEFF<a>"],
+  ])("of %s is refused, since its parse would hold the thread", async ([, text, start]) =>
+    expect((await readOf(text, start)).error.message).toContain("too many parts to parse"),
+  );
+
+  test("is not needed to hold the thread: 2 MiB of XML text is refused, and 1 MiB is read", async () => {
+    expect((await readOf("x", "<a>", 2 * MIB)).error.message).toContain("too many parts to parse");
+    expect((await readOf("x", "<a>", MIB)).error).toBeUndefined();
+  });
+
+  test("of brackets inside a string is read", async () =>
+    expect((await readOf("{[<", '["\\"')).error).toBeUndefined());
 
   test("of ordinary records is read", async () =>
     expect((await readOf('{"name":"orders","messages":12,"tags":["a"]},')).error).toBeUndefined());

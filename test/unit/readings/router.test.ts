@@ -220,3 +220,54 @@ test("a long selector over many series is refused, and a short one is answered",
   await expect(ask("m", Array(501).fill("n>0").join())).rejects.toThrow("501 terms times the 1000 series");
   expect(await ask("m", "n=7")).toEqual([1]);
 });
+
+describe("an HPA that lacks a limit, beside 4 replicas at 10 each, is served", () => {
+  function served(reason, value, metricType, ready = 4) {
+    const { metadata, ...trigger } = echoing(value);
+    const object = scaledObject("app", [{ ...trigger, metricType, metadata: { ...metadata, target: "10" } }]);
+    const { source, ask } = servedFrom([object], {
+      live: { replicas: async () => 4, readyPods: async () => ready },
+    });
+    const conditions = [{ type: "HPAHeld", status: "True", reason, message: "it is held" }];
+    source.store(SCALED_OBJECT).get("default", "app").status = { conditions };
+    return ask("s0-echo", APP);
+  }
+
+  test.for([
+    ["no less than keeps them", "ScaleInHeld", 5, undefined, 40],
+    ["more, if it may scale out", "ScaleInHeld", 70, undefined, 70],
+    ["a Value target itself", "ScaleInHeld", 5, "Value", 10],
+    ["no more than keeps them", "ScaleOutHeld", 70, undefined, 40],
+  ])("%s", async ([, reason, value, metricType, expected]) =>
+    expect(await served(reason, value, metricType)).toEqual([expected]),
+  );
+  test.for([
+    [15, 10],
+    [70, 70],
+  ])("for a Value of %d, which it multiplies by the one ready pod, %d", async ([value, expected]) =>
+    expect(await served("ScaleInHeld", value, "Value", 1)).toEqual([expected]),
+  );
+  test("nothing, if it may go neither way", () =>
+    expect(served("ScalingHeld", 5)).rejects.toThrow("it is held"));
+});
+
+describe("a lower bound, beside 4 replicas at 10 each,", () => {
+  const partial = (value) => {
+    const { type, metadata } = echoing({ value, lowerBound: true });
+    return { type, name: "a", metadata: { ...metadata, target: "10" } };
+  };
+  const live = { replicas: async () => 4 };
+  const advanced = { scalingModifiers: { formula: "a", target: "10" } };
+
+  test.for([
+    [5, 40],
+    [70, 70],
+  ])("of %d is served to a ScaledObject's HPA as %d", async ([value, expected]) => {
+    const asked = (metric, spec) =>
+      servedFrom([scaledObject("app", [partial(value)], spec)], { live }).ask(metric, APP);
+    expect([await asked("s0-echo"), await asked("composite-metric", { advanced })]).toEqual([
+      [expected],
+      [expected],
+    ]);
+  });
+});

@@ -45,90 +45,49 @@ function scalerWith(members) {
 
 const ask = (binding, freshness) => clock.finish(replica.query(binding, freshness));
 
-describe("a shared client", () => {
+describe("an endpoint that namespaces share", () => {
   const slowIfNamedSo = async (_, query) => (query.startsWith("slow") ? never() : one(7));
 
-  test("gives a namespace a client of its own while another's reads hold it, and closes that when idle", async () => {
+  test("serves thirty namespaces at once while another's reads hang, each on a client of its own", async () => {
     const { scaler, binding } = scalerWith({ concurrency: 4, read: slowIfNamedSo });
     times(8, (n) => replica.query(binding("greedy", `slow-${n}`, { timeoutMs: 50_000 })));
-    await clock.advance(0);
-    expect(await ask(binding("modest", "a"))).toMatchObject({ value: 7, waitedMs: 1_000 });
-    expect(await ask(binding("modest", "b"))).toMatchObject({ value: 7, waitedMs: 0 });
-    expect(scaler.connect).toHaveBeenCalledTimes(2);
-    await clock.advance(61_000);
-    expect(scaler.close).toHaveBeenCalledOnce();
-  });
-
-  test("serves thirty stuck namespaces within their timeout", async () => {
-    const { binding } = scalerWith({ concurrency: 4, read: slowIfNamedSo });
-    times(4, (n) => replica.query(binding("greedy", `slow-${n}`, { timeoutMs: 50_000 })));
     const answers = await clock.finish(
       Promise.all(times(30, (n) => replica.query(binding(`team-${n}`, `q${n}`)))),
     );
-    expect(answers).toMatchObject(times(30, () => ({ value: 7 })));
+    expect(answers).toMatchObject(times(30, () => ({ value: 7, waitedMs: 0 })));
+    expect(scaler.connect).toHaveBeenCalledTimes(31);
+    replica.retired.add("q0");
+    await clock.advance(2_000);
+    expect([scaler.close.mock.calls.length, replica.backends.clients.size]).toEqual([1, 30]);
   });
 
-  test("opens no second client while the first is slow to connect and to log in", async () => {
-    const connect = vi.fn(() => clock.sleep(1_500));
-    const read = () => clock.sleep(clock.now() < 2_000 ? 600 : 10).then(() => one(1));
-    const { binding } = scalerWith({ concurrency: 4, connect, read });
-    const answers = await clock.finish(
-      Promise.all(times(13, (n) => replica.query(binding(`team-${n}`, `q${n}`)))),
-    );
-    expect(answers).toMatchObject(times(13, () => ({ value: 1 })));
-    expect(connect).toHaveBeenCalledOnce();
-  });
-
-  test("opens no second client while its reads take 2 s to log in", async () => {
-    const connect = vi.fn((_, { whileLoggingIn }) => whileLoggingIn);
-    async function read(whileLoggingIn) {
-      if (clock.now() === 0) await whileLoggingIn(clock.sleep(2_000));
-      return clock.sleep(10).then(() => one(1));
-    }
-    const { binding } = scalerWith({ concurrency: 4, connect, read });
-    const answers = await clock.finish(
-      Promise.all(times(13, (n) => replica.query(binding(`team-${n}`, `q${n}`)))),
-    );
-    expect(answers).toMatchObject(times(13, () => ({ value: 1 })));
-    expect(connect).toHaveBeenCalledOnce();
-  });
-
-  test("opens no second client after the process got no CPU for 2 s", async () => {
-    let frozenMs = 0;
-    replica = startReplica({ ...clock, monotonic: () => clock.monotonic() + frozenMs });
-    const { scaler, binding } = scalerWith({
-      concurrency: 4,
-      read: () => clock.sleep(300).then(() => one(1)),
-    });
-    const answers = times(8, (n) => replica.query(binding(`team-${n}`, `q${n}`)));
+  test("runs the scaler's concurrency in all, and one read more for a namespace that has none", async () => {
+    const read = vi.fn(never);
+    const { binding } = scalerWith({ concurrency: 4, read });
+    for (const namespace of ["a", "b", "c"])
+      times(10, (n) => replica.query(binding(namespace, namespace + n)));
     await clock.advance(100);
-    frozenMs = 2_000;
-    expect(await clock.finish(Promise.all(answers))).toMatchObject(times(8, () => ({ value: 1 })));
-    expect(scaler.connect).toHaveBeenCalledOnce();
+    expect(read).toHaveBeenCalledTimes(6);
   });
 
-  test("closes a namespace's own client once the shared queue moves again, however busy that is", async () => {
-    const read = (_, query) => clock.sleep(query.startsWith("slow") ? 2_000 : 100).then(() => one(1));
-    const { scaler, binding } = scalerWith({ concurrency: 4, read });
-    times(4, (n) => replica.query(binding("greedy", `slow-${n}`)));
-    await ask(binding("modest", "first"));
-    for (let round = 0; round < 7; round++) {
-      await clock.advance(10_000);
-      times(8, (n) => replica.query(binding("greedy", `q${round}-${n}`)));
-      await ask(binding("modest", `m${round}`));
-    }
-    expect([scaler.connect.mock.calls.length, scaler.close.mock.calls.length]).toEqual([2, 1]);
+  test("blames no neighbour for a namespace that fills the limit by itself", async () => {
+    const { binding } = scalerWith({ concurrency: 4, read: never });
+    times(4, (n) => replica.query(binding("greedy", `q${n}`, { timeoutMs: 50_000 })));
+    void replica.query(binding("modest", "m", { timeoutMs: 50_000 }));
+    expect((await ask(binding("greedy", "fifth"))).error.message).toContain(
+      "behind this namespace's other reads",
+    );
+    expect((await ask(binding("modest", "second"))).error.message).toContain(
+      "this and other namespaces' reads",
+    );
   });
 
-  test("opens no second client for a queue that moves, and lets a newcomer go first", async () => {
-    const { scaler, binding } = scalerWith({
-      concurrency: 4,
-      read: () => clock.sleep(100).then(() => one(1)),
+  test("a plug-in may pass its login through whileLoggingIn", async () => {
+    const { binding } = scalerWith({
+      connect: (_, { whileLoggingIn }) => whileLoggingIn,
+      read: async (whileLoggingIn) => one(await whileLoggingIn(Promise.resolve(3))),
     });
-    times(100, (n) => replica.query(binding("greedy", `q${n}`)));
-    expect((await ask(binding("modest", "a"))).waitedMs).toBe(200);
-    await clock.advance(3_000);
-    expect(scaler.connect).toHaveBeenCalledOnce();
+    expect((await ask(binding("shop", "q"))).value).toBe(3);
   });
 
   test.for([
@@ -170,9 +129,9 @@ describe("one namespace", () => {
   test("has a limit on push streams, which leaves others alone", async () => {
     const { scaler, binding } = scalerWith({ subscribe: vi.fn(never) });
     times(MAX_STREAMS_PER_NAMESPACE + 5, (n) =>
-      replica.backends.subscribe(binding("greedy", `q${n}`), () => {}),
+      replica.backends.streams.subscribe(binding("greedy", `q${n}`), () => {}),
     );
-    replica.backends.subscribe(binding("modest", "q"), () => {});
+    replica.backends.streams.subscribe(binding("modest", "q"), () => {});
     await clock.advance(0);
     expect(scaler.subscribe).toHaveBeenCalledTimes(MAX_STREAMS_PER_NAMESPACE + 1);
   });
@@ -184,7 +143,7 @@ describe("one namespace", () => {
       return never();
     }
     const onPush = vi.fn();
-    replica.backends.subscribe(scalerWith({ subscribe }).binding("greedy", "q"), onPush);
+    replica.backends.streams.subscribe(scalerWith({ subscribe }).binding("greedy", "q"), onPush);
     await clock.advance(1_000);
     expect(onPush).toHaveBeenCalledTimes(MAX_PUSHES_PER_SECOND);
     expect(signals.map(({ aborted }) => aborted)).toEqual([true, false]);

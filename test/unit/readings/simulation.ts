@@ -1,6 +1,7 @@
 // The real cache and clients, with a clock and a backend that run in simulated time.
 import { setImmediate as settle } from "node:timers/promises";
 import { MetricError } from "../../../scalers/contract/index.js";
+import { ByteBudget } from "../../../src/base/byte-budget.js";
 import { sleep } from "../../../src/base/clock.js";
 import { Backends } from "../../../src/readings/backend.js";
 import { DEFAULT_MAX_AGE_MS, ReadingCache } from "../../../src/readings/cache.js";
@@ -91,10 +92,13 @@ export function fakeBackend(clock, { latencyMs = 500, concurrency, capacity = In
 }
 
 /** One replica's cache. Keys added to `retired` are no longer any definition's. */
-export function startReplica(clock, settings = {}) {
+export function startReplica(clock, { memoryBudgetBytes, ...settings } = {}) {
   const telemetry = createTelemetry("silent", clock);
   const retired = new Set();
-  const backends = new Backends(telemetry, undefined, settings);
+  const backends = new Backends(telemetry, undefined, {
+    ...settings,
+    budget: new ByteBudget(memoryBudgetBytes),
+  });
   const cache = new ReadingCache(backends, telemetry, (key) => !retired.has(key));
   /** Never rejects. */
   async function query(binding, freshness) {
@@ -108,9 +112,4 @@ export function startReplica(clock, settings = {}) {
     return { ...outcome, askedAt, waitedMs: clock.now() - askedAt };
   }
   return { backends, cache, telemetry, retired, query };
-}
-
-/** Repeats from run to run. */
-export function seededRandom(seed = 1) {
-  return () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;
 }

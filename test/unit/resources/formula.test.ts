@@ -1,6 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileFormula } from "../../../src/resources/formula.js";
+import { PLAIN_FUNCTIONS } from "../../../src/resources/formula/functions.js";
+import { PREDICATE_FUNCTIONS } from "../../../src/resources/formula/predicates.js";
+import { endsWithinBounds } from "../../lab/bounds.js";
 
 const SEEDED = { seed: 20_260_102, numRuns: 1_000 };
 const VALUES = { a: 3, b: 2_000, zero: 0, down: null, "my-queue": 7, order: 1, notes: 2, count: 4, this: 5 };
@@ -44,6 +47,8 @@ test.each([
   ["1_000 + 1e3 + .5", 2000.5],
   ["order + notes + count + this", 12],
   ['$env["my-queue"] * 2', 14],
+  // As in expr-lang, where a variable hides `$env`.
+  ["let $env = {a: 40}; $env.a", 40],
   ["if (max([zero, zero]) > 0) {\n  max([zero, zero])\n} else {\n  a * 4\n}\n", 12],
   ["if a > 5 { 1 } else if a > 2 { 2 } else { 3 }", 2],
   ["let half = b / 2; let both = half + a; both * 2", 2006],
@@ -59,6 +64,8 @@ test.each([
   ["[a, b, zero] | filter(# > 0) | map(# * 2) | sum()", 4006],
   ["sum([a, b], # * #index) + sum([a], 1)", 2004],
   ["sum(map([1, 2], {let x = #; sum([10, 20], # * x)}))", 90],
+  ["sum(map([5], sum(1, #, 2))) + sum([1], {#; 10})", 18],
+  ["sum([1, 2], sum([10], #) + #) + (let x = 1; (let x = 100; x) + x)", 124],
   ["count([a, b], {count([1, 2], {# > 1}) > 0}) + count([a > 1, b < 1])", 3],
   ["reduce([1, 2, 3], #acc * 10 + #) + reduce([1], #acc + #, 1000)", 1124],
   ["all([a, b], # > 1) && any([a], # == 3) && one([a, b], # > 5) && none([a], # > 5) ? 1 : 0", 1],
@@ -254,4 +261,47 @@ test("any text gives a finite number, nil or FAILED_PRECONDITION", () => {
     }
   });
   fc.assert(property, { ...SEEDED, numRuns: 4_000 });
+});
+
+test("any nesting of lists and functions ends in a number, nil or FAILED_PRECONDITION, within bounds", () => {
+  const shapes = [
+    ...[...PLAIN_FUNCTIONS].map(
+      ([name, { takes }]) =>
+        (...parts) =>
+          `${name}(${parts.slice(0, takes.length)})`,
+    ),
+    ...[...PREDICATE_FUNCTIONS.keys()].flatMap((name) => [
+      (x, y) => `${name}(${x}, [#, ${y}])`,
+      (x, y) => `${name}(${x}, # in ${y})`,
+    ]),
+    (x) => `reduce(${x}, [#acc, #acc], 0)`,
+    (x) => `reduce(${x}, concat(#acc, #acc), [1])`,
+    (x, y) => `(let twice = [${x}, ${x}]; [twice, twice] == ${y})`,
+    (x, y) => `{k: ${x}, l: ${y}}`,
+    (x, y) => `${x}[1:][len(${y})]`,
+    (x, y) => `(0..len(${x}) ** len(${y}))`,
+  ];
+  const { term } = fc.letrec((tie) => ({
+    term: fc.oneof(
+      { maxDepth: 4 },
+      fc.constantFrom("(1..a)", "(1..b)", "(1..b*b*b)", "[a, down]", "$env", "b"),
+      {
+        weight: 3,
+        arbitrary: fc
+          .tuple(fc.constantFrom(...shapes), tie("term"), tie("term"))
+          .map(([shape, x, y]) => shape(x, y)),
+      },
+    ),
+  }));
+  const outcomes = { number: 0, refused: 0 };
+  const property = fc.property(term, (text) => {
+    const outcome = endsWithinBounds(
+      () => compile(`len(flatten([${text}]))`)(VALUES),
+      ["FAILED_PRECONDITION"],
+    );
+    outcomes[Number.isFinite(outcome) ? "number" : "refused"]++;
+    return Number.isFinite(outcome) || outcome === "FAILED_PRECONDITION";
+  });
+  fc.assert(property, SEEDED);
+  expect(Math.min(outcomes.number, outcomes.refused)).toBeGreaterThan(100);
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { scalingSchedules } from "../../../src/resources/scaling-schedule.js";
 import { combineWindows } from "../../../src/resources/schedule-effect.js";
-import { windowClock } from "../../../src/resources/schedule-window.js";
+import { windowTime } from "../../../src/resources/schedule-window.js";
 import { validate } from "../../../src/resources/validation.js";
 import { scalingSchedule } from "../../lab/objects.js";
 
@@ -10,7 +10,7 @@ const minuteOf = (instant) => new Date(instant).toISOString().slice(5, 16);
 /** Follows the window from edge to edge, and checks on the way that it keeps its state until the last moment. */
 async function edges(window, from, count) {
   // A new one each time, as after a restart.
-  const at = async (now) => (await windowClock(window))(now);
+  const at = async (now) => windowTime(window, now);
   const found = [];
   for (let now = Date.parse(from); found.length < count;) {
     const { isOpen, changesAt } = await at(now);

@@ -14,7 +14,7 @@ import { behavior } from "../../../src/resources/hpa.js";
 import { scaledObjectKind } from "../../../src/rules/definition-kinds.js";
 import { review } from "../../../src/rules/review.js";
 import { Unseen } from "../../../src/rules/unseen.js";
-import { credentials, deployment, externalMetric, scaledObject } from "../../lab/objects.js";
+import { credentials, deployment, externalMetric, scaledJob, scaledObject } from "../../lab/objects.js";
 
 const optional = (more) => ({ schema: text().optional(), doc: "-", ...more });
 
@@ -82,7 +82,7 @@ describe("what is empty or unused", () => {
     ],
     [
       "an empty fallback behavior",
-      app({ type: "queue" }, { fallback: { failureThreshold: 1, replicas: 1, behavior: "" } }),
+      app({ type: "queue" }, { fallback: { failureThreshold: 1, replicas: 10, behavior: "" } }),
     ],
     [
       "an empty selectPolicy",
@@ -239,4 +239,19 @@ test.for([
   [{ minReplicaCount: 0, cooldownPeriod: 60 }, []],
 ])("a cooldown gets a note only where it has no effect: %j", async ([spec, expected]) =>
   expect(await reviewed(app({ type: "queue" }, spec))).toEqual(expected),
+);
+
+test.for([
+  ["accurate", {}, 1],
+  ["accurate", { includeOngoingSessions: "true" }, 0],
+  ["default", {}, 0],
+])(
+  "under %s, a trigger with %j has %i notes on leaving out work in progress",
+  async ([strategy, more, count]) => {
+    const trigger = { type: "selenium-grid", metadata: { url: "http://grid/graphql", ...more } };
+    const found = await reviewed(scaledJob("app", [trigger], { scalingStrategy: { strategy } }));
+    expect(found.filter((line) => /^note difference .*work in progress is left out/.test(line))).toHaveLength(
+      count,
+    );
+  },
 );

@@ -3,7 +3,7 @@ import { artemisQueue } from "../../../scalers/activemq/artemis.js";
 import { activemq } from "../../../scalers/activemq/classic.js";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
 import { failureOf, opened, recordingServer } from "../../lab/trigger-reads.js";
-import { metricNameOf } from "../../lab/triggers.js";
+import { metricNameOf, valuesOf } from "../../lab/triggers.js";
 
 const auth = { username: "a", password: "b" };
 const queue = { brokerName: "b", brokerAddress: "a", queueName: "q" };
@@ -18,6 +18,11 @@ test("sends the login, and the console's own address as the origin", async () =>
   const { server, value } = await against({ status: 200, value: 3 });
   expect(await value()).toBe(3);
   expect(server.requests[0].headers).toMatchObject({ authorization: "Basic YTpi", origin: server.url });
+});
+
+test("Artemis wakes for one message, unless the manifest says otherwise", () => {
+  expect(valuesOf(artemisQueue, queue).activationQueueLength).toBe(0);
+  expect(valuesOf(artemisQueue, { activationQueueLength: "10" }).activationQueueLength).toBe(10);
 });
 
 test.each([

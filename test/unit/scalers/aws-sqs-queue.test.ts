@@ -111,6 +111,24 @@ async function against(answer, { metadata, ...change } = {}) {
 }
 
 describe("requests", () => {
+  test("all wait while one queue's are throttled, and for longer each time", async () => {
+    vi.useFakeTimers({ toFake: ["Date"] });
+    onTestFinished(() => void vi.useRealTimers());
+    let answer = refusal(400, "RequestThrottled");
+    const { sqs, read } = await against(() => answer);
+    const metadata = { awsEndpoint: sqs.url, queueURL: `${QUEUE.slice(0, -5)}2` };
+    const other = await opened(awsSqsQueue, trigger({ metadata }));
+    for (const retryAfterMs of [1_000, 2_000]) {
+      await expect(read()).rejects.toMatchObject({ retryAfterMs });
+      const calls = sqs.requests.length;
+      await expect(other.read()).rejects.toMatchObject({ retryAfterMs });
+      expect(sqs.requests).toHaveLength(calls);
+      vi.advanceTimersByTime(retryAfterMs);
+    }
+    answer = COUNTS;
+    expect(await other.value()).toBe(5);
+  });
+
   test("are signed for the region, carry the session token and share a connection", async () => {
     const { sqs, value, prepared } = await against(() => COUNTS, {
       auth: { ...KEYS, awsSessionToken: "temporary\n" },
@@ -126,6 +144,13 @@ describe("requests", () => {
     expect(sqs.connections).toBe(1);
     expect(JSON.stringify(prepared)).toBe(before);
   });
+
+  test.each([
+    [{}, 2],
+    [{ scaleOnInFlight: "true" }, 5],
+  ])("with %j count %i for a strategy that adds to the running Jobs", async (metadata, count) =>
+    expect(await (await against(() => COUNTS, { metadata, wantsWorkInProgress: false })).value()).toBe(count),
+  );
 
   test("never go to the host in queueURL", async () => {
     const [regional, named] = [await recordingServer(() => COUNTS), await recordingServer(() => COUNTS)];
@@ -227,6 +252,15 @@ describe("roles", () => {
     ]);
     expect(sqs.requests.map(actionOf)).toEqual(["GetQueueAttributes"]);
     expect(lastKey(sqs)).toBe("ASIA3");
+  });
+
+  test("one is assumed again when its session is refused", async () => {
+    const forms = await startSts();
+    const { value } = await against(
+      () => (forms.length === 1 ? refusal(403, "ExpiredToken") : COUNTS),
+      WITH_ROLE,
+    );
+    expect([await value(), forms.length]).toEqual([5, 2]);
   });
 
   test("a pod without an identity says so", async () => {

@@ -34,9 +34,11 @@ async function against(answer, metadata, trigger) {
   const cloud = {
     cloud: "Private",
     azureResourceManagerEndpoint: server.url,
+  };
+  const auth = {
+    activeDirectoryClientPassword: entra.clientSecret,
     activeDirectoryEndpoint: entra.env.AZURE_AUTHORITY_HOST,
   };
-  const auth = { activeDirectoryClientPassword: entra.clientSecret };
   const caller = () => entra.issued.get(server.requests[0].headers.authorization.replace("Bearer ", ""));
   return {
     server,
@@ -65,10 +67,38 @@ test("gives each series its latest value and its dimensions", async () => {
     ...{
       $filter: "EntityName eq '*'",
       top: "1000",
-      timespan: "2025-01-01T10:57:57.000Z/2025-01-01T12:00:00.000Z",
+      timespan: "2025-01-01T10:54:57.000Z/2025-01-01T12:00:00.000Z",
     },
   });
   expect(caller()).toEqual({ tenant: "tenant", clientId: "app", scope: `${server.url}/.default` });
+});
+
+test.each([
+  [[900, 950, 920, 0, 0], {}, 920],
+  [[900, 950, 920, 0, 0], { metricAggregationType: "Total" }, 920],
+  [[900, 950, 920, 930, 300], { metricAggregationType: "Total" }, 930],
+  [[900, 950, 920, 930, 300], {}, 300],
+  [[0, 0, 0, 0, 40], {}, 40],
+  [[900, 0, 0, 0, 0], {}, 0],
+  [[900, 950, 920, 0, 0], { metricEndTimeOffset: "0" }, 0],
+])("the last five minutes %j with %j read as %i", async (values, metadata, expected) => {
+  const points = values.map((value, at) => ({
+    timeStamp: `2025-01-01T11:5${5 + at}:00Z`,
+    average: value,
+    total: value,
+  }));
+  const { value } = await against(metric([series("a", ...points)]), metadata);
+  expect(await value({ now: () => Date.parse("2025-01-01T12:00:00Z") })).toBe(expected);
+});
+
+test("metadata cannot say where a TriggerAuthentication's secret goes", async () => {
+  const elsewhere = { activeDirectoryEndpoint: entra.env.AZURE_AUTHORITY_HOST };
+  await expect(against({}, elsewhere)).rejects.toThrow("move it to the TriggerAuthentication");
+  const own = { ...elsewhere, activeDirectoryClientPasswordFromEnv: "SECRET" };
+  const { value } = await against(metric([series("a", { average: 3 })]), own, {
+    env: { SECRET: entra.clientSecret },
+  });
+  expect(await value()).toBe(3);
 });
 
 test("logs in with the pod's identity", async () => {
@@ -88,7 +118,7 @@ test("logs in with the pod's identity", async () => {
 });
 
 test.each([
-  ["no series", metric([]), /no value in the last 300 s/],
+  ["no series", metric([]), /no value in the last 480 s/],
   ["no point of that aggregation", metric([series("a", { total: 1 })]), /no value/],
   ["an error beside data", metric([series("a", { average: 1 })], "InvalidSeries"), /reports an error/],
   [

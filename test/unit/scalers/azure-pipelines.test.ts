@@ -20,10 +20,39 @@ test("counts the jobs that no agent has received, under the pool's ID, and looks
     { receiveTime: "2025-01-01T10:00:00.05Z" },
     { result: "canceled" },
   ];
-  const { server, read } = await against(azureDevOps(jobs), { targetPipelinesQueueLength: "3" });
+  const { server, read } = await against(azureDevOps(jobs), {
+    targetPipelinesQueueLength: "3",
+    scaleOnInFlight: "false",
+  });
   await read();
   expect((await read()).samples).toEqual([{ value: 2, metric: { name: "azure-pipelines-7", target: 3 } }]);
   expect(server.requests.map(({ method }) => method)).toEqual(["GET", "GET", "GET"]);
+});
+
+const running = { receiveTime: "2025-01-01T10:00:00.05Z" };
+
+test.each([
+  [Array(4).fill(running), {}, true, 4],
+  [[running, running, {}, {}], { scaleOnInFlight: "true" }, false, 4],
+  [[running, running, {}, { ...running, result: "succeeded" }], {}, false, 1],
+])(
+  "busy agents count unless the strategy adds to them (%#)",
+  async (jobs, metadata, wantsWorkInProgress, count) =>
+    expect(await (await against(azureDevOps(jobs), metadata, { wantsWorkInProgress })).value()).toBe(count),
+);
+
+test("a job that every agent can run counts for the parent", async () => {
+  const jobs = [{ matchesAllAgentsInPool: true }, { matchesAllAgentsInPool: false }];
+  expect(await (await against(azureDevOps(jobs), { parent: "template" })).value()).toBe(1);
+});
+
+test("a queue too long for one answer gives a lower bound", async () => {
+  const [all, some] = [10_001, 1_000].map((count) => azureDevOps(Array(count).fill({})));
+  const answer = (request) => (request.url.searchParams.has("$top") ? some : all).answer(request);
+  expect(await (await against({ answer })).read()).toMatchObject({
+    samples: [{ value: 1_000 }],
+    lowerBound: true,
+  });
 });
 
 const VERSION = "Agent.Version -gtVersion 2.182.1";

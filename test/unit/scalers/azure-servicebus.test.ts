@@ -43,8 +43,10 @@ test.each([
   [{ ...regex, topicName: "events", subscriptionName: ".*", operation: "max" }, 40],
 ])("%o has %d active messages", async (metadata, expected) => expect(await read(metadata)).toBe(expected));
 
-test("a pattern that matches nothing is 0 and says so", async () => {
-  const metadata = { ...regex, topicName: "quiet", subscriptionName: ".*" };
+test("a pattern that matches nothing is 0 only with ignoreNullValues", async () => {
+  const pattern = { ...regex, topicName: "quiet", subscriptionName: ".*" };
+  await expect(read(pattern)).rejects.toThrow("matches no entity");
+  const metadata = { ...pattern, ignoreNullValues: "true" };
   const trigger = await open(azureServiceBus, { metadata, auth: { connection: bus.connection } });
   expect(await trigger.read()).toEqual({ samples: [{ value: 0 }], noData: true });
 });
@@ -55,7 +57,12 @@ test("a pattern reads every page, up to a limit", async () => {
   bus.queues = { q: 1 };
   const loop = '<link rel="next" href="https://a/?$skip=0"/></feed>';
   bus.tamper = ([status, body]) => [status, body.replace("</feed>", loop)];
-  await expect(read({ ...regex, queueName: "q" })).rejects.toThrow("more than 101 pages");
+  await expect(read({ ...regex, queueName: "none" })).rejects.toThrow("more than 101 pages");
+  const trigger = await open(azureServiceBus, {
+    metadata: { ...regex, queueName: "q" },
+    auth: { connection: bus.connection },
+  });
+  expect(await trigger.read()).toEqual({ samples: [{ value: 1 }], lowerBound: true });
 });
 
 test.each([

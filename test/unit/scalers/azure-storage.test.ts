@@ -4,8 +4,10 @@ import { globToPattern } from "../../../scalers/azure-storage/glob.js";
 import { azureQueue } from "../../../scalers/azure-storage/queue.js";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
 import { patternCompiler } from "../../../scalers/kit/pattern.js";
+import { outcomeOfReading } from "../../../src/readings/outcome.js";
+import { toValues } from "../../../src/readings/reading.js";
 import { failureOf, opened, recordingServer } from "../../lab/trigger-reads.js";
-import { cautionsFor, metricNameOf } from "../../lab/triggers.js";
+import { metricNameOf } from "../../lab/triggers.js";
 
 const asPod = { podIdentity: { provider: "azure-workload" }, permissions: { podIdentity: true } };
 const serverOf = (metadata, trigger) =>
@@ -45,11 +47,14 @@ test.each([
   expect(() => serverOf(metadata, trigger)).toThrow(message),
 );
 
-test("have KEDA's metric names, and warn of a prefix that ends in the delimiter", () => {
+test("have KEDA's metric names", () => {
   expect(metricNameOf(azureQueue, { queueName: "q" })).toBe("azure-queue-q");
   expect(metricNameOf(azureBlob, { blobContainerName: "c" })).toBe("azure-blob-c");
-  expect(cautionsFor(azureBlob, { blobPrefix: "in/" })).toHaveLength(1);
-  expect(cautionsFor(azureBlob, { blobPrefix: "in/", recursive: "true" })).toEqual([]);
+});
+
+test.each(["in", "in/"])("blobPrefix %s lists the folder in/", (blobPrefix) => {
+  const metadata = { blobContainerName: "c", blobPrefix, connection: "AccountName=a;AccountKey=aw==" };
+  expect(prepareTestTrigger(azureBlob, { metadata }).query.prefix).toBe("in/");
 });
 
 test.each([
@@ -82,4 +87,39 @@ test.each([
   const metadata = { blobContainerName: "c", connection: `BlobEndpoint=${url};SharedAccessSignature=sig=s` };
   const reading = (await opened(azureBlob, { metadata })).value();
   expect(await reading.then(String, () => failureOf(reading))).toMatch(outcome);
+});
+
+test("a listing of more than 100 pages gives a lower bound", async () => {
+  const { url } = await recordingServer(() => ({ body: page(blob, "more") }));
+  const metadata = { blobContainerName: "c", connection: `BlobEndpoint=${url};SharedAccessSignature=sig=s` };
+  expect(await (await opened(azureBlob, { metadata })).read()).toEqual({
+    samples: [{ value: 100 }],
+    lowerBound: true,
+  });
+});
+
+test.each([
+  [5, { samples: [{ value: 5 }] }],
+  [32, { samples: [{ value: 90, surelyWaiting: 32 }] }],
+])(
+  "a queue with %i visible messages leaves out those that Jobs hold, or says that it could not",
+  async (visible, expected) => {
+    const { url } = await recordingServer(() => ({
+      headers: { "x-ms-approximate-messages-count": "90" },
+      body: `<QueueMessagesList>${"<QueueMessage><MessageId>1</MessageId></QueueMessage>".repeat(visible)}</QueueMessagesList>`,
+    }));
+    const metadata = { queueName: "q", connection: `QueueEndpoint=${url};SharedAccessSignature=sig=s` };
+    expect(await (await opened(azureQueue, { metadata, wantsWorkInProgress: false })).read()).toEqual(
+      expected,
+    );
+  },
+);
+
+test("what surely waits reaches the metrics that a ScaledJob counts by", () => {
+  const reading = toValues(
+    { samples: [{ value: 90, surelyWaiting: 32 }] },
+    { scaler: azureQueue, series: "one" },
+  );
+  const trigger = { index: 0, spec: { type: "azure-queue" }, target: 5, activation: 0 };
+  expect(outcomeOfReading(trigger, reading).metrics).toMatchObject([{ value: 90, surelyWaiting: 32 }]);
 });

@@ -6,11 +6,13 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
+import { startEventHubs } from "../../lab/event-hubs.js";
 import { startExternalScaler } from "../../lab/external-scaler.js";
 import { freePort } from "../../lab/ports.js";
 import { scratchFolder } from "../../lab/processes.js";
 import { startProxy } from "../../lab/proxy.js";
 import { startEntra, startServiceBus } from "../../lab/service-bus.js";
+import { result, startSqlServer } from "../../lab/sql-server.js";
 
 const READER = `
   import dns from "node:dns";
@@ -47,13 +49,21 @@ test("each library works from a split bundle, and lets the process end", { timeo
   const web = createServer((_request, response) => response.end("n: 3"));
   await once(web.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void [grpc.stop(), entra.stop(), bus.stop(), web.close()]);
+  const sqlServer = await startSqlServer({ answer: () => result({ n: "int" }, [[5]]) });
   grpc.metrics.jobs.value = 1;
   bus.queues.orders = 2;
   const closed = `127.0.0.1:${await freePort()}`;
   const refused = `cannot read from ${closed}: ECONNREFUSED`;
   const identity = { podIdentity: { provider: "azure-workload" }, permissions: { podIdentity: true } };
 
+  const hubs = await startEventHubs([]);
+  const hubLogin = {
+    connection: hubs.connection,
+    storageConnection: `BlobEndpoint=http://${closed};SharedAccessSignature=sig=s`,
+  };
+
   const reads = [
+    ["azure-eventhub", { metadata: { eventHubName: "orders" }, auth: hubLogin }, "0"],
     ["external", { metadata: { scalerAddress: grpc.address } }, "1"],
     [
       "azure-servicebus",
@@ -91,6 +101,20 @@ test("each library works from a split bundle, and lets the process end", { timeo
       { metadata: { endpoints: grpc.address, watchKey: "k" } },
       `Range at ${grpc.address} failed with UNIMPLEMENTED; see etcd's log`,
     ],
+    [
+      "influxdb",
+      {
+        metadata: {
+          serverURL: `http://${grpc.address}`,
+          influxVersion: "3",
+          database: "d",
+          metricKey: "n",
+          query: "q",
+        },
+      },
+      `DoGet at ${grpc.address} failed with UNIMPLEMENTED; check that serverURL is InfluxDB 3`,
+    ],
+    ["mssql", { metadata: { query: "SELECT 1", host: "127.0.0.1", port: `${sqlServer.port}` } }, "5"],
     ["redis", { metadata: { address: closed, listName: "l" } }, refused],
   ];
   const { stdout } = await promisify(execFile)(

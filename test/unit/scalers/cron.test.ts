@@ -1,7 +1,9 @@
+import { Cron } from "croner";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
 import { parseExpression } from "../../../scalers/cron/expression.js";
+import { lastFiring, nextFiring } from "../../../scalers/cron/firing.js";
 import { cron } from "../../../scalers/cron/index.js";
 import { cautionsFor, metricNameOf, open } from "../../lab/triggers.js";
 
@@ -190,4 +192,24 @@ test("an end with no start before it holds the window open, as in KEDA, and draw
   expect(await (await windowOf("UTC", start, end))("2026-05-09T03:00Z")).toBe(4);
   expect(cautionsFor(cron, { start, end })).toHaveLength(1);
   expect(cautionsFor(cron, metadata)).toEqual([]);
+});
+
+test("an expression fires when croner says so, and at no time between its last firing and its next", () => {
+  const field = (min, max) =>
+    fc.oneof(
+      fc.constant("*"),
+      fc.uniqueArray(fc.integer({ min, max }), { minLength: 1, maxLength: 3 }).map(String),
+    );
+  const expressions = fc
+    .tuple(field(0, 59), field(0, 23), field(1, 31), field(1, 12), field(0, 6))
+    .map((fields) => parseExpression(fields.join(" ")))
+    .filter(Boolean);
+  const times = fc.integer({ min: Date.UTC(2020, 0), max: Date.UTC(2110, 0) });
+  const agrees = fc.property(expressions, times, (expression, time) => {
+    const [last, next] = [lastFiring(expression, time), nextFiring(expression, time)];
+    expect(next).toBe(new Cron(expression, { utcOffset: 0 }).nextRun(new Date(time)).getTime());
+    expect(last).toBeLessThanOrEqual(time);
+    expect([nextFiring(expression, last - 1), nextFiring(expression, last)]).toEqual([last, next]);
+  });
+  fc.assert(agrees, { seed: 1, numRuns: 1_000 });
 });

@@ -34,6 +34,24 @@ test.each([
   ["counts the offset from the last point", ok(series([1, 2, null])), { lastAvailablePointOffset: "1" }, 1],
   ["averages", ok(series([1]), series([4])), { queryAggregator: "average" }, 2.5],
   ["takes the maximum", ok(series([1]), series([4])), { queryAggregator: "max" }, 4],
+  [
+    "is not hidden by a series of nulls",
+    ok(series([900]), series([null, null])),
+    { queryAggregator: "max", metricUnavailableValue: "0" },
+    900,
+  ],
+  [
+    "is not lowered by a series without points",
+    ok(series([500]), series([])),
+    { queryAggregator: "average", metricUnavailableValue: "0" },
+    500,
+  ],
+  [
+    "fills in for the empty series only",
+    ok(series([1]), series([null])),
+    { queryAggregator: "average", ...filler },
+    4,
+  ],
   ["fills in for no series", ok(), filler, 7],
   ["fills in for no points", ok(series([null])), filler, 7],
   ["fills in for a 422", { status: 422 }, filler, 7],
@@ -43,7 +61,7 @@ test.each([
 
 test.each([
   [ok(), {}, /no data/],
-  [ok(series([1]), series([null])), { queryAggregator: "max" }, /no data/],
+  [ok(series([]), series([null])), { queryAggregator: "max" }, /no data/],
   [ok(series([1]), series([2])), {}, /set queryAggregator/],
   [ok(series([1])), { lastAvailablePointOffset: "1", ...filler }, /too few points/],
   [{ body: { status: "error", error: "x", series: [] } }, filler, /cannot run the query/],
@@ -52,6 +70,11 @@ test.each([
 ])("%j is an error", async (answer, metadata, message) =>
   expect(await failureOf((await against(answer, metadata)).read())).toMatch(message),
 );
+
+test("without a filler, the series that have data are a lower bound", async () => {
+  const { read } = await against(ok(series([500]), series([null])), { queryAggregator: "max" });
+  expect(await read()).toEqual({ samples: [{ value: 500 }], lowerBound: true });
+});
 
 test("an ExternalMetric gets tags as labels", async () => {
   const { read } = await against(

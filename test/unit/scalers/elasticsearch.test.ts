@@ -64,7 +64,8 @@ test("the read after one that hung starts at the next node", async () => {
 
 test.each([
   [found({ timed_out: true }), /timed out/],
-  [found({ _shards: { total: 2, failed: 1 } }), /partial/],
+  [found({ _shards: { total: 2, successful: 1, failed: 1 } }), /partial/],
+  [found({ _shards: { total: 2, successful: 1, failed: 0 } }), /partial/],
   [found({ _clusters: { total: 2, successful: 1, skipped: 1 } }), /partial/],
   [{ status: 404, body: { error: { type: "index_not_found_exception" } } }, /check index/],
   [{ body: {} }, /did not answer as Elasticsearch/],
@@ -74,10 +75,15 @@ test.each([
 
 test.each([
   [found(), { valueLocation: "hits.max_score" }],
-  [found({ _shards: { total: 0, failed: 0 } }), {}],
+  [found({ _shards: { total: 0, successful: 0, failed: 0 } }), {}],
 ])("nothing is 0 only with ignoreNullValues", async (answer, metadata) => {
   expect(await failureOf((await against(answer, metadata)).read())).toMatch(/set ignoreNullValues/);
   expect(await (await against(answer, { ...metadata, ignoreNullValues: "true" })).value()).toBe(0);
+});
+
+test("a count that stopped at its limit is a lower bound", async () => {
+  const { read } = await against(found({ hits: { total: { value: 10_000, relation: "gte" } } }));
+  expect(await read()).toEqual({ samples: [{ value: 10_000 }], lowerBound: true });
 });
 
 test("a Cloud ID gives the address", () => {
@@ -96,4 +102,23 @@ test.each([
   [{}, /set addresses or cloudID/],
 ])("refuses %j", (metadata, message) =>
   expect(() => prepareTestTrigger(elasticsearch, { metadata: { ...base, ...metadata } })).toThrow(message),
+);
+
+test.each(["%3Clogs-%7Bnow%2Fd%7D%3E", "<logs-{now/d}>"])(
+  "the date math %s is escaped once",
+  async (index) => {
+    const { servers, read } = await against(found(), { index });
+    await read();
+    expect(servers[0].requests[0].url.pathname).toBe("/%3Clogs-%7Bnow%2Fd%7D%3E/_search");
+  },
+);
+
+test.each([
+  ['{"size":0}', undefined],
+  ['{"terminate_after":12}', true],
+])("terminated_early after %s is a lower bound: %s", async (query, lowerBound) =>
+  expect(await (await against(found({ terminated_early: true }), { query })).read()).toEqual({
+    samples: [{ value: 12 }],
+    lowerBound,
+  }),
 );

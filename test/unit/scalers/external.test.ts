@@ -1,4 +1,4 @@
-import { status } from "@grpc/grpc-js";
+import { Metadata, status } from "@grpc/grpc-js";
 import { expect, onTestFinished, test } from "vitest";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
 import { misconfigured } from "../../../scalers/contract/index.js";
@@ -182,6 +182,27 @@ test("a stream outlives a failed read, and ends at the server when it is aborted
   await until("the stream is gone", () => state.server.streams.size === 0, { interval: 5 });
 });
 
+test("external-push reports each StreamMetricSpec update, and goes on without it where a server lacks it", async () => {
+  async function listening(options) {
+    const [server, abort] = [await start(options), new AbortController()];
+    const { client, prepared, value } = await open(externalPush, triggerFor(server));
+    const state = { server, value, abort, changes: 0 };
+    const context = { signal: abort.signal, onChange: () => state.changes++ };
+    state.ended = externalPush.listen(client, prepared.channel, context).catch((error) => error);
+    onTestFinished(() => abort.abort());
+    return state;
+  }
+  const streaming = await listening({ streamsSpecs: true });
+  await until("the first arrives", () => streaming.changes === 1, { interval: 5 });
+  streaming.server.pushSpecs();
+  await until("the update arrives", () => streaming.changes === 2, { interval: 5 });
+
+  const lacking = await listening();
+  expect(await lacking.value()).toBe(0);
+  lacking.abort.abort(new Error("only now"));
+  expect((await lacking.ended).message).toBe("only now");
+});
+
 test("a stream fails when its server stops", async () => {
   const { server, ended } = await subscribed();
   server.stop();
@@ -238,4 +259,16 @@ test("a server that takes 1.6 s for each call is read within its timeout", { tim
   };
   const trigger = { type: "external", metadata: { scalerAddress: server.address, timeout: "20s" } };
   expect(await servedFrom([externalMetric("jobs", trigger)]).ask("jobs")).toEqual([7]);
+});
+
+test("no call is made for as long as the server asks", async () => {
+  const server = await startExternalScaler();
+  onTestFinished(server.stop);
+  const metadata = new Metadata();
+  metadata.set("grpc-retry-pushback-ms", "60000");
+  server.overrides.GetMetricSpec = (_call, respond) => respond({ code: status.RESOURCE_EXHAUSTED, metadata });
+  const { read } = await open(external, { metadata: { scalerAddress: server.address } });
+  await expect(read()).rejects.toMatchObject({ retryAfterMs: 60_000 });
+  await expect(read()).rejects.toThrow("rate limit");
+  expect(server.calls).toHaveLength(1);
 });

@@ -1,5 +1,6 @@
 // The stand-in answers as the references for projects.timeSeries.list and projects.timeSeries.query say.
 import { expect, test, vi } from "vitest";
+import { gcpCloudTasks } from "../../../scalers/gcp-monitoring/cloudtasks.js";
 import { gcpPubSub } from "../../../scalers/gcp-monitoring/pubsub.js";
 import { gcpStackdriver } from "../../../scalers/gcp-monitoring/stackdriver.js";
 import { startGoogle } from "../../lab/google.js";
@@ -29,7 +30,7 @@ async function against(scaler, metadata, pages, trigger) {
     auth: { GoogleApplicationCredentials: google.key },
     ...trigger,
   });
-  return { ...open, requests, asked: () => Object.fromEntries(requests[0].url.searchParams) };
+  return { ...open, google, requests, asked: () => Object.fromEntries(requests[0].url.searchParams) };
 }
 
 test("gcp-stackdriver gives the latest point of each series on every page, with its labels", async () => {
@@ -93,8 +94,73 @@ test.each([
   expect(requests[0].url.pathname).toBe(`/v3/projects/${project}/timeSeries`);
   expect(asked()).toMatchObject({
     filter: `metric.type="pubsub.googleapis.com/subscription/${metric}" AND resource.labels.subscription_id="orders" AND resource.labels.project_id="${project}"`,
-    "interval.startTime": "2025-01-01T11:58:00.000Z",
+    "interval.startTime": "2025-01-01T11:55:00.000Z",
   });
+});
+
+/** Each point is [seconds ago, value], newest first. */
+const timed = (...points) => ({
+  timeSeries: [
+    {
+      points: points.map(([ago, value]) => ({
+        interval: { endTime: new Date(now() - ago * 1000).toISOString() },
+        value: { int64Value: `${value}` },
+      })),
+    },
+  ],
+});
+
+test.each([
+  [gcpPubSub, { subscriptionName: "late" }],
+  [gcpStackdriver, stackdriver],
+])("the default window holds a point that is 170 s old (%#)", async (scaler, metadata) => {
+  const { value, asked } = await against(scaler, metadata, [timed([170, 90_000])]);
+  expect(await value({ now })).toBe(90_000);
+  expect(now() - Date.parse(asked()["interval.startTime"])).toBe(300_000);
+});
+
+test.each([
+  ["sum", 90_000],
+  ["mean", 90_000],
+  ["median", 90_000],
+  ["percentile0", 90_000],
+  ["count", 1],
+  ["stddev", 0],
+])("a gauge with the aggregation %s is read as its level", async (aggregation, expected) => {
+  const metadata = { subscriptionName: "parcels", mode: "NumUndeliveredMessages", aggregation };
+  const { value, requests } = await against(gcpPubSub, metadata, [timed([100, 90_000], [280, 93_000])]);
+  expect([await value({ now }), requests[0].method]).toEqual([expected, "GET"]);
+});
+
+test.each([
+  ["delta", 600],
+  ["mean", 90],
+])(
+  "with the aligner %s, a period that is only partly published reads as %i",
+  async (alignmentAligner, expected) => {
+    const metadata = { ...stackdriver, alignmentPeriodSeconds: "60", alignmentAligner };
+    const { value } = await against(gcpStackdriver, metadata, [
+      timed([60, 90], [120, 580], [180, 600], [240, 999]),
+    ]);
+    expect(await value({ now })).toBe(expected);
+  },
+);
+
+test("a token that Google has revoked is replaced in the same read", async () => {
+  const { value, google } = await against(gcpStackdriver, stackdriver, [one]);
+  await value();
+  google.issued.clear();
+  expect([await value(), google.issued.size]).toEqual([7, 1]);
+});
+
+test("a used-up quota pauses the other Google triggers of that identity", async () => {
+  const { read, google, requests } = await against(gcpStackdriver, stackdriver, [{ status: 429 }]);
+  await expect(read()).rejects.toMatchObject({ retryAfterMs: 5_000 });
+  const other = await opened(gcpPubSub, {
+    metadata: { subscriptionName: "orders" },
+    auth: { GoogleApplicationCredentials: google.key },
+  });
+  expect([await failureOf(other.read()), requests.length]).toEqual([expect.stringMatching(/rate limit/), 1]);
 });
 
 test("gcp-pubsub aggregates with a query, and takes no partial answer", async () => {
@@ -126,7 +192,38 @@ test.each([
   expect(against(scaler, metadata, [])).rejects.toThrow(message),
 );
 
+const tasks = { projectID: "myProject", queueName: "myQueue" };
+
+test("gcp-cloudtasks adds up the queue's depth in every location, and no point is an error", async () => {
+  const pages = [one, { timeSeries: [series("b", { int64Value: "5" })] }];
+  const { value, asked } = await against(gcpCloudTasks, tasks, pages);
+  expect(await value({ now })).toBe(12);
+  expect(asked()).toMatchObject({
+    filter:
+      'metric.type="cloudtasks.googleapis.com/queue/depth" AND resource.labels.queue_id="myQueue" AND resource.labels.project_id="myProject"',
+    "interval.startTime": "2025-01-01T11:55:00.000Z",
+  });
+  expect(
+    (await (await against(gcpCloudTasks, tasks, pages, { series: "many" })).read()).samples,
+  ).toHaveLength(2);
+  expect(await failureOf((await against(gcpCloudTasks, tasks, [{}])).read())).toMatch(
+    /check projectID and queueName/,
+  );
+});
+
+test.each([
+  { queueName: "" },
+  { queueName: 'a"b' },
+  { projectID: "" },
+  { value: "AA" },
+  { activationValue: "AA" },
+  { filterDuration: "invalid" },
+])("gcp-cloudtasks refuses %j", (metadata) =>
+  expect(against(gcpCloudTasks, { ...tasks, ...metadata }, [])).rejects.toThrow(Object.keys(metadata)[0]),
+);
+
 test("have KEDA's metric names", () => {
+  expect(metricNameOf(gcpCloudTasks, tasks)).toBe("gcp-ct-myQueue");
   expect(metricNameOf(gcpPubSub, { subscriptionName: "projects/p/subscriptions/s" })).toBe(
     "gcp-ps-projects/p/subscriptions/s",
   );

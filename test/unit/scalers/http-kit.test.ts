@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { withMeter } from "../../../scalers/contract/bytes.js";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
 import {
+  countInTime,
   defineHttpScaler,
   httpUrl,
   listOf,
@@ -11,6 +11,9 @@ import {
   urlPath,
   z,
 } from "../../../scalers/public.js";
+import { bearerSigner } from "../../../scalers/kit/signer.js";
+import { TokenCache } from "../../../scalers/kit/token-cache.js";
+import { createAuthority, serverCertificate } from "../../lab/certificates.js";
 import { failureOf, opened, recordingServer } from "../../lab/trigger-reads.js";
 
 const scalerWith = (read, server = {}, rest = {}) =>
@@ -130,6 +133,7 @@ test.each([
   [{ "retry-after": "7" }, 7_000],
   [{ "retry-after": "Tue, 01 Jan 2030 00:01:00 GMT", date: "Tue, 01 Jan 2030 00:00:00 GMT" }, 60_000],
   [{ "x-ratelimit-remaining": "0", "x-ratelimit-reset": "2000000030" }, 30_000],
+  [{ "x-ratelimit-remaining": "0", "x-ratelimit-reset": "2000000030000000" }, 30_000],
   [{ "x-ratelimit-remaining": "0", "x-ratelimit-reset": "12" }, 12_000],
   [{ "x-ratelimit-remaining": "5", "x-ratelimit-reset": "12" }, undefined],
   [{ "retry-after": "soon" }, undefined],
@@ -147,6 +151,103 @@ test.each([
   await expect(read()).rejects.toMatchObject({ code: "UNAVAILABLE", retryAfterMs: 600_000 });
   await expect(read()).rejects.toThrow("rate limit");
   expect(server.requests).toHaveLength(calls);
+});
+
+test("a rate limit pauses the triggers that have the same credentials, and no others", async () => {
+  const { url, requests } = await recordingServer(() => ({ status: 429, headers: { "retry-after": "600" } }));
+  const callsAfter = async (authorization, path) => {
+    const scaler = scalerWith(readCount(), { headers: authorization && { authorization } });
+    await failureOf((await opened(scaler, { metadata: { url: url + path } })).read());
+    return requests.length;
+  };
+  expect([await callsAfter("a", "/1"), await callsAfter("a", "/2"), await callsAfter("b", "/1")]).toEqual([
+    1, 1, 2,
+  ]);
+  expect([await callsAfter(undefined, "/1"), await callsAfter(undefined, "/2")]).toEqual([3, 4]);
+});
+
+test("a token service that asks for a pause is left alone", async () => {
+  const issuer = await recordingServer(() => ({ status: 429, headers: { "retry-after": "600" } }));
+  const signing = { oauth: { tokenUrl: issuer.url, clientId: "app" } };
+  const { read } = await against(() => ({ body: { n: 1 } }), readCount(), { signing });
+  for (let reads = 0; reads < 3; reads++) expect(await failureOf(read())).toMatch(/rate limit/);
+  expect(issuer.requests).toHaveLength(1);
+});
+
+describe("a refused token", () => {
+  async function withTokens(answer) {
+    const issuer = { issued: 0 };
+    const signer = () =>
+      bearerSigner(new TokenCache("the issuer", async () => ({ value: `${++issuer.issued}` })));
+    return { issuer, ...(await against(answer, readCount(), {}, { signer })) };
+  }
+
+  test.each([401, 403, 203])("is replaced once for all the reads that met a %i", async (status) => {
+    const { issuer, value } = await withTokens(({ headers }) =>
+      headers.authorization === "Bearer 1" ? { status } : { body: { n: 1 } },
+    );
+    expect([await Promise.all([value(), value(), value()]), issuer.issued]).toEqual([[1, 1, 1], 2]);
+  });
+
+  test("is not replaced on every read when all are refused", async () => {
+    const { issuer, server, read } = await withTokens(() => ({ status: 403 }));
+    for (let reads = 0; reads < 5; reads++)
+      expect(await failureOf(read())).toMatch(/403.*check the credentials/);
+    expect([issuer.issued, server.requests.length]).toEqual([2, 6]);
+  });
+});
+
+describe("TLS on one side only is named", () => {
+  const failureAt = async (url) =>
+    failureOf((await opened(scalerWith(readCount()), { metadata: { url } })).read());
+
+  test("when the server has none", async () => {
+    const { url } = await recordingServer(() => ({}));
+    expect(await failureAt(url.replace("http", "https"))).toMatch(/does not speak TLS.*http:\/\//);
+  });
+
+  test("when the server hangs up", async () => {
+    const { url } = await recordingServer(() => ({}), await serverCertificate(await createAuthority("test")));
+    expect(await failureAt(url.replace("https", "http"))).toMatch(/expects TLS.*https:\/\//);
+  });
+
+  test("when the server says so, as Go's does", async () => {
+    const { url } = await recordingServer(() => ({
+      status: 400,
+      body: "Client sent an HTTP request to an HTTPS server.\n",
+    }));
+    expect(await failureAt(url)).toMatch(/^FAILED_PRECONDITION .*expects TLS/);
+  });
+});
+
+describe("a count that does not end in time", () => {
+  const counting = (api, _query, context) =>
+    countInTime(
+      context,
+      async (reader, add) => {
+        for await (const { n } of api.within(reader).pages(count, {})) add(n);
+      },
+      { mayUseUpRateLimit: true },
+    );
+  const twoPagesThen = (last) => {
+    let pages = 0;
+    return () => (++pages > 2 ? last : { body: { n: 20 }, headers: { link: '</next>; rel="next"' } });
+  };
+
+  test.each([
+    ["hangs", new Promise(() => {})],
+    ["is throttled", { status: 429, headers: { "retry-after": "1" } }],
+  ])("is a lower bound when a page %s", async (_name, last) => {
+    const { read } = await against(twoPagesThen(last), counting);
+    const signal = AbortSignal.timeout(20_000);
+    expect(await read({ timeoutMs: 2_500, signal })).toEqual({ samples: [{ value: 40 }], lowerBound: true });
+  });
+
+  test("is an error when nothing was counted, or a page is refused", async () => {
+    const silent = await against(() => new Promise(() => {}), counting);
+    expect(await failureOf(silent.read({ timeoutMs: 100 }))).toMatch(/^UNAVAILABLE/);
+    expect(await failureOf((await against(twoPagesThen({ status: 403 }), counting)).read())).toMatch(/403/);
+  });
 });
 
 describe("XML", () => {
@@ -181,12 +282,12 @@ test("a list is counted before any item is checked, and checked only up to a bad
 test("an answer's bytes are charged to the read, which fails once they are refused", async () => {
   const { read } = await against(() => ({ body: { n: 1 } }), readCount());
   let charged = 0;
-  await read({ signal: withMeter(AbortSignal.timeout(20_000), (bytes) => (charged += bytes)) });
+  await read({ account: { charge: (bytes) => (charged += bytes) } });
   expect(charged).toBe('{"n":1}'.length);
-  const refusing = withMeter(AbortSignal.timeout(20_000), () => {
+  const refusing = () => {
     throw new MetricError("RESOURCE_EXHAUSTED", "no room");
-  });
-  expect(await failureOf(read({ signal: refusing }))).toBe("RESOURCE_EXHAUSTED no room");
+  };
+  expect(await failureOf(read({ account: { charge: refusing } }))).toBe("RESOURCE_EXHAUSTED no room");
 });
 
 test("a renewed header keeps the client, and another server does not", async () => {

@@ -1,7 +1,7 @@
 // Every built-in type, through the host, in each of the three kinds. The backend refuses the connection, so this
 // shows that a read is reached and that its failure is not taken for a value. Each type's own tests check the values.
 import { expect, test } from "vitest";
-import { allBuiltInScalers } from "../../../scalers/built-in.js";
+import { allBuiltInScalers, builtInScaler } from "../../../scalers/built-in.js";
 import { externalMetricKind, scaledJobKind, scaledObjectKind } from "../../../src/rules/definition-kinds.js";
 import { credentials, deployment, externalMetric, scaledJob, scaledObject } from "../../lab/objects.js";
 import { servedFrom } from "../catalog/served-from.js";
@@ -32,4 +32,35 @@ test.for(await allBuiltInScalers())("$type binds in all three kinds", async (sca
     const read = await cache.poll(triggers[0].binding, { arrivedAfter: -Infinity }).catch((error) => error);
     expect(read.name).toBe(backend === "none" ? undefined : "MetricError");
   }
+});
+
+test.for(["new-relic", "gcp-pubsub", "gcp-stackdriver", "aws-cloudwatch", "aws-dynamodb", "datadog"])(
+  "%s has 30 s for a read, unless the trigger says otherwise",
+  async (type) => {
+    const [{ metadata, auth }] = (await builtInScaler(type)).examples({ port: CLOSED_PORT, secret: "s" });
+    const metric = (name, more) =>
+      externalMetric(name, {
+        type,
+        metadata: { ...metadata, ...more },
+        authenticationRef: { name: "login" },
+      });
+    const { catalog } = servedFrom([
+      credentials("login", auth),
+      metric("unset"),
+      metric("set", { timeout: "2s" }),
+    ]);
+    const timeoutOf = async (name) =>
+      (await catalog.find(externalMetricKind, "default", name)).triggers[0].binding.timeoutMs;
+    expect([await timeoutOf("unset"), await timeoutOf("set")]).toEqual([30_000, 2_000]);
+  },
+);
+
+test("every built-in type says whether its value includes work in progress", async () => {
+  const silent = (await allBuiltInScalers()).filter(
+    (scaler) =>
+      !["included", "omitted", "unknown"].includes(
+        scaler.workInProgress?.({}, { wantsWorkInProgress: true }),
+      ),
+  );
+  expect(silent.map(({ type }) => type)).toEqual([]);
 });

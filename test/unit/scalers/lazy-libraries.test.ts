@@ -5,11 +5,21 @@ const built = vi.hoisted(() => ({}));
 vi.mock("esbuild", async (importOriginal) => {
   const { build } = await importOriginal();
   return {
-    build: async (options) => Object.assign(built, await build({ ...options, metafile: true, write: false })),
+    build: async (options) => Object.assign(built, await build({ ...options, metafile: true })),
   };
 });
 
-const LIBRARIES = ["pg/", "@aws-sdk/", "fast-xml-parser/", "undici/", "amqplib/", "@grpc/"];
+const LIBRARIES = [
+  "pg/",
+  "@aws-sdk/",
+  "fast-xml-parser/",
+  "undici/",
+  "amqplib/",
+  "rhea/",
+  "@grpc/",
+  "tedious/",
+  "apache-arrow/",
+];
 
 test("no command loads a scaler's library before its first use", { timeout: 90_000 }, async () => {
   // The build empties this folder, which is dist by default.
@@ -41,6 +51,7 @@ test("no command loads a scaler's library before its first use", { timeout: 90_0
   // Schedules share the cron scaler's parser and clock, and `replay` reads from Prometheus.
   expect(scalers.sort()).toEqual([
     "scalers/cron/expression.ts",
+    "scalers/cron/firing.ts",
     "scalers/cron/wall-clock.ts",
     "scalers/prometheus.ts",
   ]);

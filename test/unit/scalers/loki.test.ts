@@ -12,7 +12,7 @@ const vector = success("vector", [
 ]);
 
 async function against(answer, { path = "", metadata, ...trigger } = {}) {
-  const server = await recordingServer(() => answer);
+  const server = await recordingServer(typeof answer === "function" ? answer : () => answer);
   metadata = { serverAddress: server.url + path, query: 'sum(rate({a="b c"}[1m]))', ...metadata };
   return { server, ...(await opened(loki, { metadata, ...trigger })) };
 }
@@ -44,11 +44,56 @@ test.each([
   expect(server.requests[0].url.pathname).toBe(`${prefix}/loki/api/v1/query`);
 });
 
-test("no series is 0 in KEDA's kinds, and an error in an ExternalMetric", async () => {
-  const empty = success("vector", []);
-  expect(await (await against(empty)).read()).toEqual({ samples: [{ value: 0 }], noData: true });
-  expect(await failureOf((await against(empty, { series: "many" })).read())).toMatch(/ignoreNullValues/);
+// As the reference for /loki/api/v1/labels has it. Loki leaves `data` out when there is no label.
+const quiet = ({ url }) =>
+  url.pathname === "/loki/api/v1/labels"
+    ? { body: { status: "success", data: url.searchParams.get("query") === '{a="b c"}' ? ["a"] : undefined } }
+    : url.pathname === "/loki/api/v1/query_range"
+      ? success("streams", [{ stream: { a: "other" }, values: [["1569266497240578000", "a line"]] }])
+      : success("vector", []);
+
+test("no series is 0 while the streams exist, which is asked once, and an error in an ExternalMetric", async () => {
+  const query = 'sum(rate({a="b c"} | line_format "{{.x}}" |~ `a{2}` [1m])) # {no="selector"}';
+  const { server, read, value } = await against(quiet, { metadata: { query } });
+  expect(await read()).toEqual({ samples: [{ value: 0 }], noData: true });
+  expect([await value(), server.requests.length]).toEqual([0, 4]);
+  expect(await failureOf((await against(quiet, { series: "many" })).read())).toMatch(/ignoreNullValues/);
 });
+
+test("no series is in doubt once no stream of the cluster gets logs, until they arrive again", async () => {
+  let [now, lastLineAt] = [2e12, 2e12];
+  const { server, read } = await against(
+    ({ url }) => {
+      if (url.pathname.endsWith("/labels"))
+        return { body: { status: "success", data: ["app", "cluster", "namespace"] } };
+      if (url.pathname.endsWith("/query")) return success("vector", []);
+      const isInRange = lastLineAt >= Date.parse(url.searchParams.get("start"));
+      return success("streams", isInRange ? [{ stream: {}, values: [[`${lastLineAt}000000`, "a"]] }] : []);
+    },
+    { metadata: { query: 'sum(rate({app="web", cluster="eu"}[1m]))' } },
+  );
+  const doubtAfter = async (seconds) => ((now += seconds * 1000), (await read({ now: () => now })).doubt);
+  expect(await doubtAfter(170)).toBeUndefined();
+  expect(server.requests.at(-1).url.searchParams.get("query")).toBe('{namespace=~".+",cluster="eu"}');
+  expect(await doubtAfter(30)).toMatch(/for 3 minutes; check the log agent/);
+  lastLineAt = now;
+  expect(await doubtAfter(30)).toBeUndefined();
+});
+
+test("no series is in doubt if Loki refuses to say whether logs arrive", async () => {
+  const refusing = (request) => (request.url.pathname.endsWith("range") ? { status: 403 } : quiet(request));
+  expect((await (await against(refusing)).read()).doubt).toMatch(/403.*Allow that query/);
+});
+
+test("a mistyped selector is an error, unless ignoreNullValues is written", async () => {
+  const query = 'sum(rate({a="bc"}[1m]))';
+  expect(await failureOf((await against(quiet, { metadata: { query } })).read())).toMatch(/matched no log/);
+  expect(await (await against(quiet, { metadata: { query, ignoreNullValues: "true" } })).value()).toBe(0);
+});
+
+test.each([{ ca: "pem" }, { cert: "pem", key: "pem" }])("%j is refused with an http:// address", (auth) =>
+  expect(against(vector, { auth })).rejects.toThrow(/is set, but the address starts with http:/),
+);
 
 test.each([
   [success("streams", []), /count_over_time/],

@@ -9,7 +9,7 @@ import { parseLocation, valueIn } from "../../../scalers/metrics-api/formats.js"
 import { metricsApi } from "../../../scalers/metrics-api/index.js";
 import { createAuthority, serverCertificate } from "../../lab/certificates.js";
 import { recordingServer } from "../../lab/trigger-reads.js";
-import { listing, metricNameOf, readValue } from "../../lab/triggers.js";
+import { listing, metricNameOf, open, readValue } from "../../lab/triggers.js";
 
 const extract = async (format, location, body) =>
   valueIn(parseLocation(format, location), new URL("http://api"), body);
@@ -254,6 +254,18 @@ describe("a Service's endpoints", () => {
     ];
     expect(await readAll(slices, { aggregationType })).toBe(expected);
     expect(a.requests).toMatchObject([{ url: "/m?x=1", headers: { host: "web.default.svc" } }]);
+  });
+
+  test.each([
+    [{ ready: false }, true],
+    [{ ready: false, terminating: true }, undefined],
+  ])("beside one that is %j, a sum is a lower bound: %s", async (conditions, lowerBound) => {
+    const pod = await serve(2);
+    const { read } = await open(metricsApi, { metadata: { ...metadata, aggregationType: "sum" } });
+    expect(await read({ list: listing([slice(pod), slice(pod, { conditions })]) })).toEqual({
+      samples: [{ value: 2 }],
+      lowerBound,
+    });
   });
 
   test("fail together when one fails, or when there are none", async () => {

@@ -1,12 +1,10 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
-import { describeProblem } from "../../../scalers/contract/problem.js";
 import { prometheus } from "../../../scalers/prometheus.js";
 import { podEnvironment, verifySignature } from "../../lab/aws.js";
 import { clientCertificate, createAuthority, serverCertificate } from "../../lab/certificates.js";
 import { startEntra, trustStandIns } from "../../lab/service-bus.js";
 import { failureOf, opened, recordingServer } from "../../lab/trigger-reads.js";
-import { cautionsFor } from "../../lab/triggers.js";
 
 const vector = (result) => ({ body: { status: "success", data: { resultType: "vector", result } } });
 const seriesOf = (count) =>
@@ -29,6 +27,9 @@ test.each([
   [{ metadata: { serverAddress: "prometheus:9090" } }, /serverAddress must be an http/],
   [{ metadata: { serverAddress: "http://[fe80::1]:9090" } }, /link-local/],
   [{ metadata: { query: " " } }, /query is required/],
+  [{ metadata: { query: "sum(rate(a[1m])" } }, /query has an unmatched \( at character 4/],
+  [{ metadata: { query: "sum(a[1m)]" } }, /query has an unmatched \) at character 9/],
+  [{ metadata: { query: 'a{b="c}' } }, /query has an unmatched " at character 5/],
   [{ metadata: { authModes: "digest" } }, /authModes must be a list of bearer, basic, tls, custom/],
   [{ metadata: { authModes: "bearer" } }, /needs the TriggerAuthentication parameter "bearerToken"/],
   [{ metadata: { authModes: "bearer, basic" } }, /not both/],
@@ -44,11 +45,57 @@ test.each([
   expect(() => prepareTestTrigger(prometheus, { metadata, ...trigger })).toThrow(message);
 });
 
-test("cautions against reading a missing series as 0", () => {
-  expect(cautionsFor(prometheus, { ignoreNullValues: "true" }).map(describeProblem)).toEqual([
-    expect.stringMatching(/ignoreNullValues/),
-  ]);
-  expect(cautionsFor(prometheus, { ignoreNullValues: "false" }).map(describeProblem)).toEqual([]);
+test.each([
+  [{ warnings: ['PromQL warning: "a", b', "receive series from store: unavailable"] }, true],
+  [{ isPartial: true }, true],
+  [{ warnings: ["PromQL warning: a", "PromQL info: b"], isPartial: false }, undefined],
+])("an answer with %j is a lower bound: %s", async (more, lowerBound) => {
+  const { read } = await against({ answer: { body: { ...seriesOf(1).body, ...more } } });
+  expect((await read()).lowerBound).toBe(lowerBound);
+});
+
+test.each([
+  [{}, true],
+  [{ isPartial: true }, undefined],
+])("an empty answer with %j shows that no pod is busy: %s", async (more, noSeries) => {
+  const body = { status: "success", data: { resultType: "vector", result: [] }, ...more };
+  const { read } = await against({ answer: { body }, metadata: { ignoreNullValues: "false" } });
+  const error = await read().catch((error) => error);
+  expect([error.code, error.noSeries]).toEqual(["UNAVAILABLE", noSeries]);
+});
+
+test("asks why only after an empty answer, as the same tenant, and not on every read", async () => {
+  let answer = seriesOf(1);
+  const server = await recordingServer(({ url }) =>
+    url.pathname.endsWith("/series") ? { body: { data: [] } } : answer,
+  );
+  const metadata = {
+    serverAddress: server.url,
+    query: "jobs",
+    namespace: "shop",
+    customHeaders: "X-Scope-OrgID=shop",
+  };
+  const { read } = await opened(prometheus, { metadata });
+  const requestsAt = async (seconds) => {
+    await read({ now: () => seconds * 1000 });
+    return server.requests.splice(0);
+  };
+  expect(await requestsAt(0)).toHaveLength(1);
+  answer = seriesOf(0);
+  const asked = await requestsAt(1);
+  expect(
+    asked.map(({ url, headers }) => [url.searchParams.get("namespace"), headers["x-scope-orgid"]]),
+  ).toEqual(Array(4).fill(["shop", "shop"]));
+  expect(await requestsAt(30)).toHaveLength(1);
+  expect(await requestsAt(31)).toHaveLength(2);
+});
+
+test("a server that refuses the questions gives no evidence", async () => {
+  const server = await recordingServer(({ url }) =>
+    url.pathname.endsWith("/series") ? { status: 403, body: {} } : seriesOf(0),
+  );
+  const { read } = await opened(prometheus, { metadata: { serverAddress: server.url, query: "jobs" } });
+  expect((await read()).doubt).toMatch(/did not say why.*403/);
 });
 
 describe("the request", () => {

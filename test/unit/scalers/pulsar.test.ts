@@ -56,11 +56,37 @@ test.each([
   expect(await failureOf((await against(answer)).read())).toMatch(message),
 );
 
-test("does not follow a redirect to another broker", async () => {
+test("follows a redirect to the topic's owner, with the token", async () => {
   const owner = await recordingServer(() => stats());
-  const { read } = await against({ status: 307, headers: { location: owner.url } });
-  expect(await failureOf(read())).toMatch(/Pulsar proxy/);
-  expect(owner.requests).toEqual([]);
+  const location = `${owner.url}/admin/v2/persistent/shop/default/a%20b/stats?authoritative=true`;
+  const { value } = await against(
+    { status: 307, headers: { location } },
+    { authModes: "bearer" },
+    { bearerToken: "t" },
+  );
+  expect(await value()).toBe(5);
+  expect(owner.requests).toMatchObject([
+    { url: { search: "?authoritative=true" }, headers: { authorization: "Bearer t" } },
+  ]);
+});
+
+test("does not follow one to another path or scheme", async () => {
+  const other = await recordingServer(() => stats());
+  const path = "/admin/v2/persistent/shop/default/a%20b/stats";
+  for (const location of [`${other.url}/secrets`, other.url.replace("http", "https") + path])
+    expect(await failureOf((await against({ status: 307, headers: { location } })).read())).toMatch(
+      /Pulsar proxy/,
+    );
+  expect(other.connections).toBe(0);
+});
+
+test("leaves out unacknowledged messages for a ScaledJob that adds its running Jobs", async () => {
+  const { url } = await recordingServer(() =>
+    stats({ subscriptions: { workers: { msgBacklog: 5, unackedMessages: 2 } } }),
+  );
+  const read = async (wantsWorkInProgress) =>
+    (await opened(pulsar, { metadata: { ...base, adminURL: url }, wantsWorkInProgress })).value();
+  expect([await read(true), await read(false)]).toEqual([5, 3]);
 });
 
 test("tls: enable sends the certificate, without a warning", () => {

@@ -9,7 +9,7 @@ import { sampleOf } from "../../../scalers/rabbitmq/modes.js";
 import { toValues } from "../../../src/readings/reading.js";
 import { startEntra, trustStandIns } from "../../lab/service-bus.js";
 import { recordingServer } from "../../lab/trigger-reads.js";
-import { cautionsFor, metricNameOf, readValue, valuesOf } from "../../lab/triggers.js";
+import { cautionsFor, metricNameOf, open, readValue, valuesOf } from "../../lab/triggers.js";
 
 const prepare = (metadata, auth = {}, rest = {}) =>
   prepareTestTrigger(rabbitmq, {
@@ -91,13 +91,15 @@ test("has KEDA's metric name, and warns of AMQP's blind spot", () => {
 
 test.each([
   ["MessageRate", [9, 2, 0], { value: 2, activity: 9 }],
-  ["DeliverGetRate", [9, 2, 3], { value: 3 }],
+  ["DeliverGetRate", [9, 2, 3], { value: 3, activity: 9 }],
+  ["DeliverGetRate", [1, 0, 0], { value: 0, activity: 1 }],
   ["PublishedToDeliveredRatio", [0, 6, 4], { value: 1.5 }],
   ["PublishedToDeliveredRatio", [0, 6, 0], { value: 6, activity: Infinity }],
   ["PublishedToDeliveredRatio", [9, 0, 0], { value: 0, activity: Infinity }],
   ["PublishedToDeliveredRatio", [0, 0, 0], { value: 0, activity: 0 }],
   ["ExpectedQueueConsumptionTime", [98, 6, 4], { value: 25 }],
   ["ExpectedQueueConsumptionTime", [0, 0, 4], { value: 0 }],
+  ["ExpectedQueueConsumptionTime", [0, 6, 4], { value: 0 }],
   ["ExpectedQueueConsumptionTime", [900, 1, 0], { value: 901, activity: Infinity }],
   ["ExpectedQueueConsumptionTime", [0, 0, 0], { value: 0, activity: 0 }],
 ])(
@@ -151,8 +153,38 @@ describe("against a stand-in for the management API", () => {
 
   test("a queue that is too new to have a count does not hide the others' messages", async () => {
     const served = await serve(() => ({ page_count: 1, items: [{ messages: 900 }, { state: "running" }] }));
-    expect(await readValue(rabbitmq, { metadata: { ...served, useRegex: "true" } })).toBe(900);
+    const { read } = await open(rabbitmq, { metadata: { ...served, useRegex: "true" } });
+    expect(await read()).toEqual({ samples: [{ value: 900 }], lowerBound: true });
   });
+
+  test.each([
+    ["minority", "a queue's state is minority, so its count may be old"],
+    ["down", "a queue's state is down, so its count may be old"],
+    ["flow", undefined],
+  ])("the count of a queue in the state %s is a lower bound: %s", async (state, lowerBound) => {
+    const { read } = await open(rabbitmq, { metadata: await serve(() => ({ messages: 0, state })) });
+    expect(await read()).toEqual({ samples: [{ value: 0 }], lowerBound });
+  });
+
+  test("more pages than can be listed give a lower bound", async () => {
+    const served = await serve(() => ({ page_count: 101, items: [{ messages: 2 }] }));
+    const { read } = await open(rabbitmq, { metadata: { ...served, useRegex: "true" } });
+    expect(await read()).toEqual({ samples: [{ value: 200 }], lowerBound: true });
+  });
+
+  test.each([
+    [{}, true, 5, "included"],
+    [{}, false, 3, "omitted"],
+    [{ excludeUnacknowledged: "false" }, false, 5, "included"],
+    [{ excludeUnacknowledged: "true" }, true, 3, "omitted"],
+  ])(
+    "%j, where work in progress is wanted: %s, reads %i",
+    async (change, wantsWorkInProgress, value, declared) => {
+      const metadata = { ...(await serve(() => ({ messages: 5, messages_ready: 3 }))), ...change };
+      expect(await readValue(rabbitmq, { metadata, wantsWorkInProgress })).toBe(value);
+      expect(rabbitmq.workInProgress(valuesOf(rabbitmq, metadata), { wantsWorkInProgress })).toBe(declared);
+    },
+  );
 
   test("a 308 within the server is followed, with the login", async () => {
     const { url, requests } = await recordingServer(({ url }) =>

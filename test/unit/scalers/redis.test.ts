@@ -54,12 +54,15 @@ test("has KEDA's metric name", () => expect(metricNameOf(redis, { listName: "job
 
 test.each([
   ["an endless reply", `$999999999\r\n${"x".repeat(9 * 2 ** 20)}`, "larger than the limit"],
+  [
+    "a reply of many small items",
+    `*2000000\r\n${":1\r\n".repeat(2_000_000)}`,
+    "more than the limit of 50000 items",
+  ],
   ["an error that quotes the password", "-ERR hunter2\r\n", /^\S+ answered with an error$/],
   ["a cluster's redirect", "-MOVED 1 127.0.0.1:1\r\n", "Redis Cluster"],
 ])("fails on %s from a stand-in", async (_name, reply, message) => {
-  const server = createServer((socket) =>
-    socket.on("error", () => {}).once("data", () => socket.write(reply)),
-  );
+  const server = createServer((socket) => socket.on("error", () => {}).on("data", () => socket.write(reply)));
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());
   const metadata = { address: `127.0.0.1:${server.address().port}`, listName: "jobs" };

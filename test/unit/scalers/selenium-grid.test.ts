@@ -6,10 +6,10 @@ import { metricNameOf } from "../../lab/triggers.js";
 
 const chrome = { browserName: "chrome", platformName: "linux" };
 
-async function against({ answer }, metadata = {}, auth = {}) {
+async function against({ answer }, metadata = {}, auth = {}, trigger = {}) {
   const server = await recordingServer(answer);
   metadata = { url: `${server.url}/graphql`, ...chrome, ...metadata };
-  return { server, ...(await opened(seleniumGrid, { metadata, auth })) };
+  return { server, ...(await opened(seleniumGrid, { metadata, auth, ...trigger })) };
 }
 
 test.each([
@@ -55,6 +55,24 @@ test.each([
   expect(await (await against(seleniumHub([{ ...chrome, ...request }]), metadata)).value()).toBe(value),
 );
 
+test.each([
+  [{}, true, 30],
+  [{}, false, 7],
+  [{ includeOngoingSessions: "false" }, true, 7],
+  [{ includeOngoingSessions: "true" }, false, 30],
+])(
+  "23 busy nodes and 7 requests, with %j where work in progress is wanted (%s), are %i",
+  async (metadata, wantsWorkInProgress, count) => {
+    const hub = seleniumHub(Array(7).fill(chrome), Array(23).fill(gridNode(chrome, { busy: 1 })));
+    expect(await (await against(hub, metadata, {}, { wantsWorkInProgress })).value()).toBe(count);
+  },
+);
+
+test("two full nodes of five sessions are two replicas", async () => {
+  const hub = seleniumHub([], Array(2).fill(gridNode(chrome, { slots: 5, busy: 5 })));
+  expect(await (await against(hub, { nodeMaxSessions: "5" })).value()).toBe(2);
+});
+
 const data = { nodesInfo: { nodes: [] }, sessionsInfo: { sessionQueueRequests: [] } };
 
 test.each([
@@ -84,4 +102,13 @@ test("is named after the browser, and refuses capabilities that are not an objec
   await expect(against(seleniumHub(), { capabilities: "[]" })).rejects.toThrow(
     /capabilities must be a JSON object/,
   );
+});
+
+test("requests that carry extensions are counted past 8 MiB, and give a lower bound past 32", async () => {
+  const heavy = { ...chrome, "goog:chromeOptions": { extensions: ["ab/c".repeat(75_000)] } };
+  const nodes = [gridNode(chrome, { busy: 1 })];
+  const readOf = async (count) => (await against(seleniumHub(Array(count).fill(heavy), nodes))).read();
+  expect(await readOf(30)).toEqual({ samples: [{ value: 31 }] });
+  const { samples, lowerBound } = await readOf(130);
+  expect([lowerBound, Math.floor(samples[0].value / 10)]).toEqual([true, 11]);
 });

@@ -1,13 +1,14 @@
 import { describe, expect, test } from "vitest";
+import { ByteBudget, defaultBudgetBytes } from "../../../src/base/byte-budget.js";
 import { resolveDefinition } from "../../../src/catalog/definition.js";
 import { Store } from "../../../src/kube/store.js";
 import { scaledJobKind } from "../../../src/rules/definition-kinds.js";
-import { LargeObjects } from "../../../src/sources/large-objects.js";
+import { withinBudget } from "../../../src/sources/large-objects.js";
 
 /** There is room for four objects of 700 KiB. */
 function watching() {
   const store = new Store();
-  const { project, follow } = new LargeObjects(6 * 2 ** 20).track();
+  const { project, follow } = withinBudget(new ByteBudget(4.5 * 2 ** 20));
   follow(store);
   let resourceVersion = 0;
   function put(namespace, name, { kib = 700, ...more } = {}) {
@@ -25,7 +26,7 @@ test("past the limit an object is invalid, and says why", async () => {
   const { store, kept } = watching();
   expect(kept()).toEqual(["a1", "a2", "a3", "a4"]);
   const { problem } = await resolveDefinition(scaledJobKind, store.get("a", "5"));
-  expect(problem).toMatch(/keeps 3 MiB of objects over 64 KiB.*--memory-budget/);
+  expect(problem).toMatch(/no room for more objects.*namespace a holds the most.*--memory-budget/);
 });
 
 test("the namespace that holds the most makes room for another, and large objects displace no small one", () => {
@@ -51,7 +52,7 @@ test("after a deletion, an annotation brings an object back", () => {
 describe("with the default budget", () => {
   function keptOf(...groups) {
     const store = new Store();
-    const { project, follow } = new LargeObjects(64 * 2 ** 20).track();
+    const { project, follow } = withinBudget(new ByteBudget(defaultBudgetBytes(0)));
     follow(store);
     for (const [namespace, count, spec, labels] of groups) {
       for (let n = 0; n < count; n++)

@@ -18,6 +18,10 @@ const DAY = 86_400_000;
 const OURS = { spec: { service: { namespace: "plimsoll", name: "plimsoll" } } };
 const secretOf = ({ cert, key }) => ({ data: { "tls.crt": btoa(cert), "tls.key": btoa(key) } });
 
+/** The tests call the external API's APIService just that, and the custom API's by their names. */
+const keyOf = (path) =>
+  /secret/i.test(path) ? "Secret" : (/\w+\.custom\..*/.exec(path)?.[0] ?? "APIService");
+
 function start(initial, options) {
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
@@ -33,15 +37,16 @@ function start(initial, options) {
 
   const cluster = {
     stopped: stop.signal,
-    watch({ kind: { kind } }, handlers) {
+    watch(target, handlers) {
+      const kind = keyOf(`${target.kind.kind} ${target.fieldSelector}`);
       watchers[kind] = handlers;
       handlers.onList(objects[kind] ? [objects[kind]] : []);
       return { synced: true };
     },
     client: {
-      clockSkewMs: options?.clockSkewMs ?? 0,
+      now: () => telemetry.clock.now() + (options?.clockSkewMs ?? 0),
       async request(_, path, { body }) {
-        const kind = path.includes("secrets") ? "Secret" : "APIService";
+        const kind = keyOf(path);
         world.writes.push(kind);
         if (world.refusal) throw world.refusal;
         put(kind, { ...body, spec: { ...objects[kind]?.spec, ...body.spec } });
@@ -62,6 +67,7 @@ function start(initial, options) {
     telemetry,
     namespace: "plimsoll",
     serviceName: "plimsoll",
+    noWebhook: true,
     onCertificate(pair) {
       createSecureContext(pair);
       world.served.push(new X509Certificate(pair.cert));
@@ -71,8 +77,8 @@ function start(initial, options) {
   return Object.assign(world, {
     status,
     put,
-    bundle: () =>
-      readBundle(atob(objects.APIService.spec.caBundle)).map(({ cert }) => new X509Certificate(cert)),
+    bundle: (key = "APIService") =>
+      readBundle(atob(objects[key].spec.caBundle)).map(({ cert }) => new X509Certificate(cert)),
     async expiry() {
       const gauge = telemetry.registry.getSingleMetric("plimsoll_certificate_expiry_timestamp_seconds");
       return Object.fromEntries(
@@ -156,6 +162,24 @@ describe("generated certificates", () => {
     expect(world.served[1].issuer).toBe("CN=next");
   });
 
+  test("the custom API's caBundle is kept too, and a new CA is used only once that has it", async () => {
+    const CUSTOM = "v1beta2.custom.metrics.k8s.io";
+    const world = start({ APIService: OURS, [CUSTOM]: OURS });
+    await world.pass();
+    expect(world.served[0].verify(world.bundle(CUSTOM)[0].publicKey)).toBe(true);
+    world.put("Secret", secretOf(await createAuthority("next")));
+    await world.pass(1_000);
+    world.refusal = new ApiError(403, "Forbidden", "may not patch apiservices");
+    world.put(CUSTOM, OURS);
+    await world.pass(SETTLE_MS);
+    expect(world.bundle()[0].subject).toBe("CN=next");
+    expect(world.served).toHaveLength(1);
+    world.refusal = undefined;
+    await world.pass(SETTLE_MS);
+    await world.pass(SETTLE_MS);
+    expect(world.served[1].issuer).toBe("CN=next");
+  });
+
   test("an empty Secret is filled", async () => {
     const world = start({ Secret: {} });
     await world.pass();
@@ -197,7 +221,7 @@ describe("mounted certificates", () => {
     const ca = await createAuthority("ca");
     const [first, second] = [await serverCertificate(ca, ["first"]), await serverCertificate(ca, ["second"])];
 
-    const world = start({ APIService: OURS }, { certFile, keyFile });
+    const world = start({ APIService: OURS }, { tlsCertFile: certFile, tlsPrivateKeyFile: keyFile });
     await world.pass();
     expect(world.status).toEqual({ ready: false, problem: expect.stringContaining(certFile) });
     mount("one", first);
@@ -214,6 +238,6 @@ describe("mounted certificates", () => {
   });
 
   test("need both files", () => {
-    expect(() => start({}, { certFile: "tls.crt" })).toThrow("--tls-private-key-file");
+    expect(() => start({}, { tlsCertFile: "tls.crt" })).toThrow("--tls-private-key-file");
   });
 });

@@ -4,7 +4,7 @@ import { isDue, OVERLAP_MS, planBundle, planServing, SETTLE_MS } from "../../../
 const certificate = (cert, notBefore = 0, notAfter = 900) => ({ cert, notBefore, notAfter });
 const [current, former, unseen] = ["current", "former", "unseen"].map((name) => certificate(name));
 const expired = certificate("expired", 0, 50);
-const bundle = (certificates, unchangedForMs = 0) => ({ certificates, unchangedForMs });
+const bundle = (content, unchangedForMs = 0) => ({ content, unchangedForMs });
 const signedBy = (issuer, notAfter = 900) => ({ certificate: certificate("serving", 0, notAfter), issuer });
 const steady = { now: 100, authority: current, serving: signedBy(current), bundle: bundle([current]) };
 
