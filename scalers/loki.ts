@@ -76,7 +76,7 @@ export const loki = defineHttpScaler({
       search: { query },
       remedies: { 400: "check that query is valid LogQL" },
     });
-    const measured = readAnswer(response.url, response, ignoreNullValues ?? true, "Loki", series);
+    const measured = await readAnswer(response, context.account, ignoreNullValues ?? true, "Loki", series);
     if (!measured.noData || ignoreNullValues !== undefined) return measured;
     return { ...measured, doubt: await doubtAboutSilence(api, query, context) };
   },

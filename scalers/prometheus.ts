@@ -139,7 +139,13 @@ export const prometheus = defineHttpScaler({
 
   async read(api, { url, ignoreNullValues, series }, context) {
     const response = await api.send({ url });
-    const answer = readAnswer(response.url, response, ignoreNullValues ?? true, "Prometheus", series);
+    const answer = await readAnswer(
+      response,
+      context.account,
+      ignoreNullValues ?? true,
+      "Prometheus",
+      series,
+    );
     const measurement = isPartial(response) ? { ...answer, lowerBound: true } : answer;
     if (ignoreNullValues !== undefined) return measurement;
 

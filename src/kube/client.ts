@@ -4,6 +4,7 @@ import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { setImmediate as nextLoop } from "node:timers/promises";
 import { KubeConfig } from "@kubernetes/client-node";
 import { abortable, messageOf } from "../../scalers/contract/index.js";
 import { keepAliveAgent } from "../../scalers/kit/http/agent.js";
@@ -38,6 +39,7 @@ export const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k
 export const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const REQUEST_TIMEOUT_MS = 10_000;
 const PAGE_SIZE = "250";
+const LARGE_CHARACTERS = 64 * 1024;
 
 /** With no path: the pod's ServiceAccount, or else what `kubectl` would use. */
 export function loadKubeConfig(path: string | undefined): KubeConfig {
@@ -52,6 +54,7 @@ export class KubeClient {
   readonly server: string;
   /** How far the API server's clock is ahead of this machine's, when the difference is beyond doubt. */
   #clockSkewMs = 0;
+  #lastLarge = Promise.resolve();
   readonly #config: KubeConfig;
   // Not limited here: every caller bounds its own concurrency, and a shared queue would let one starve the Lease.
   readonly #agent = keepAliveAgent(https.Agent, { maxFreeSockets: 32 });
@@ -76,7 +79,10 @@ export class KubeClient {
   async request<T>(method: Method, path: string, options: RequestOptions = {}): Promise<T> {
     const call = new Call(options);
     try {
-      return JSON.parse(await text(await this.#open(method, path, options, call.signal))) as T;
+      const body = await text(await this.#open(method, path, options, call.signal));
+      // Forty large Secrets that arrive together would hold the thread for 400 ms, so they go one at a time.
+      if (body.length > LARGE_CHARACTERS) await (this.#lastLarge = this.#lastLarge.then(() => nextLoop()));
+      return JSON.parse(body) as T;
     } catch (error) {
       throw call.explain(error);
     } finally {

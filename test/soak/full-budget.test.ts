@@ -31,24 +31,42 @@ async function serve(answerTo) {
   return { url: `http://127.0.0.1:${server.address().port}` };
 }
 
-function vector(count, labelLength) {
-  const result = times(count, (n) => ({ metric: { pod: `${n}`.padEnd(labelLength, "x") }, value: [0, "0"] }));
+function vector(count, labelsOf) {
+  const result = times(count, (n) => ({ metric: labelsOf(n), value: [0, "0"] }));
   return Buffer.from(JSON.stringify({ status: "success", data: { resultType: "vector", result } }));
 }
 
+const oneLongLabel = (n) => ({ pod: `${n}`.padEnd(670, "x") });
+/** As a selector of two of Kubernetes' own metrics gives. */
+const manyLabels = (n) => ({
+  __name__: n % 2 ? "requests" : "limits",
+  pod: `pod-${n}`,
+  ...Object.fromEntries(times(23, (index) => [`label_${index}`, `value-of-label-${n % 7}`])),
+});
+
+const metricUsing = (prometheus, name) =>
+  externalMetric(name, {
+    ...prometheusTrigger(prometheus, name, "1", { authModes: "bearer" }),
+    authenticationRef: { name },
+  });
+
+const longestHoldMs = (replica) =>
+  Math.max(
+    ...replica
+      .logs()
+      .match(/(?<=^held )\d+/gm)
+      .map(Number),
+  );
+
 /** By namespace. The first four ask for about twice what objects may take. */
 async function tenants() {
-  const [small, large] = [vector(1, 1), vector(10_000, 670)];
-  expect(large.length).toBeGreaterThan(7e6);
-  const prometheus = await serve((url) => (url.includes("large") ? large : small));
+  const small = vector(1, () => ({ pod: "0" }));
+  const large = [vector(10_000, oneLongLabel), vector(10_000, manyLabels)];
+  for (const { length } of large) expect(length).toBeGreaterThan(7e6);
+  const prometheus = await serve((url) => large[/large(\d+)/.exec(url)?.[1] % 2] ?? small);
   const vault = await serve((url) =>
     JSON.stringify({ data: url.endsWith("/lookup-self") ? { ttl: 0 } : { token: "t", BALLAST } }),
   );
-  const metricUsing = (name) =>
-    externalMetric(name, {
-      ...prometheusTrigger(prometheus, name, "1", { authModes: "bearer" }),
-      authenticationRef: { name },
-    });
   const longEnv = [{ name: "BALLAST", value: BALLAST }];
   const denseEnv = times(8_000, (n) => ({ name: `VARIABLE_${n}`, value: `${n}` }));
   return {
@@ -60,7 +78,7 @@ async function tenants() {
     ),
     secrets: times(36, (n) => [
       ...credentials(`m${n}`, { bearerToken: "t", BALLAST }),
-      metricUsing(`m${n}`),
+      metricUsing(prometheus, `m${n}`),
     ]).flat(),
     vault: times(44, (n) => {
       const secrets = [{ parameter: "bearerToken", path: `old/${n}`, key: "token" }];
@@ -70,7 +88,7 @@ async function tenants() {
         credential: { token: "t" },
         secrets,
       };
-      return [{ ...credentials(`m${n}`, {})[1], spec: { hashiCorpVault } }, metricUsing(`m${n}`)];
+      return [{ ...credentials(`m${n}`, {})[1], spec: { hashiCorpVault } }, metricUsing(prometheus, `m${n}`)];
     }).flat(),
     hpas: times(44, (n) => {
       const object = hpa(`app-${n}`, "metric", "1");
@@ -131,13 +149,7 @@ test("with the budget full of every kind at once, memory and the thread stay wit
       },
       { timeout: 120_000, interval: 1_000 },
     );
-    const heldMs = Math.max(
-      ...replica
-        .logs()
-        .match(/(?<=^held )\d+/gm)
-        .map(Number),
-    );
-    return { peakMiB: Math.round(peakRssMiB(replica.process)), heldMs, rounds };
+    return { peakMiB: Math.round(peakRssMiB(replica.process)), heldMs: longestHoldMs(replica), rounds };
   }
 
   const first = await pressAndMeasure();
@@ -149,4 +161,23 @@ test("with the budget full of every kind at once, memory and the thread stay wit
     expect.soft(peakMiB).toBeLessThan(MOST_MIB);
     expect.soft(heldMs).toBeLessThan(200);
   }
+});
+
+test("a start that finds a large Secret in each of 40 namespaces does not hold the thread", async ({
+  annotate,
+}) => {
+  const cluster = await startCluster({ controllers: [] });
+  const prometheus = await serve(() => vector(1, () => ({})));
+  const spaces = await Promise.all(times(40, (n) => openNamespace(cluster, `team-${n}`)));
+  for (const space of spaces)
+    for (const object of [...credentials("m", { bearerToken: "t", BALLAST }), metricUsing(prometheus, "m")])
+      await space.apply(object);
+  const replica = await cluster.startPlimsoll({
+    args: [`--memory-budget=${BUDGET_MIB}Mi`],
+    nodeArgs: ["--import", METER],
+  });
+  for (const { namespace } of spaces)
+    await until("its metric is served", async () => (await replica.query(namespace, "m")).status === 200);
+  await annotate(JSON.stringify({ heldMs: longestHoldMs(replica) }));
+  expect(longestHoldMs(replica)).toBeLessThan(200);
 });

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { notOneSeries } from "../../contract/errors.js";
 import {
+  type Account,
   type Measurement,
   MetricError,
   misconfigured,
@@ -11,6 +12,7 @@ import {
 import { requireSeriesCount } from "../values/limits.js";
 import { parseJson, statusError, uncheckedList } from "./answers.js";
 import type { HttpResponse } from "./client.js";
+import type { ApiResponse } from "./connection.js";
 
 const point = z.tuple([z.number(), z.string()]);
 const labels = z.custom<Record<string, string>>(
@@ -78,16 +80,23 @@ export function seriesIn(url: URL, response: HttpResponse, service: string): Ser
   }
 }
 
+const identityOf = ({ metric }: Series): string =>
+  Object.keys(metric)
+    .sort()
+    .map((name) => (name === "__name__" ? "" : `${name}=${metric[name]}\0`))
+    .join("");
+
 /** Drops the metric's name, unless it is all that tells two series apart. */
-function labelsOf(found: Series[]): Record<string, string>[] {
-  const unnamed = found.map(({ metric }) => Object.entries(metric).filter(([name]) => name !== "__name__"));
-  const distinct =
-    new Set(unnamed.map((entries) => JSON.stringify(entries.toSorted()))).size === found.length;
-  return distinct ? unnamed.map((entries) => Object.fromEntries(entries)) : found.map(({ metric }) => metric);
+function dropNames(found: Series[]): void {
+  const hasOneName = found.every(({ metric }) => metric.__name__ === found[0]?.metric.__name__);
+  if (hasOneName || new Set(found.map(identityOf)).size === found.length)
+    // After a `delete` or a copy, V8 keeps the labels in a hash table, which is slow and several times as large.
+    for (const { metric } of found) Object.defineProperty(metric, "__name__", { enumerable: false });
 }
 
 /** Up to this many, the answer is parsed, and the host refuses it if it takes one. */
 const FEW_SERIES = 100;
+const LARGE_CHARACTERS = 2 ** 20;
 
 /** Counts without parsing, which is far cheaper. The marker cannot be inside a label, whose quotes are escaped. */
 function refuseTooMany(body: string, wanted: TriggerContext["series"]): void {
@@ -98,15 +107,17 @@ function refuseTooMany(body: string, wanted: TriggerContext["series"]): void {
   if (wanted === "one" && count > FEW_SERIES) throw notOneSeries(count);
 }
 
-export function readAnswer(
-  url: URL,
-  response: HttpResponse,
+export async function readAnswer(
+  response: ApiResponse,
+  account: Account,
   ignoreNullValues: boolean,
   service = "Prometheus",
   wanted: TriggerContext["series"] = "many",
-): Measurement {
+): Promise<Measurement> {
   refuseTooMany(response.body, wanted);
-  const found = seriesIn(url, response, service);
+  const found = seriesIn(response.url, response, service);
+  // Going through the labels can take as long as their parse did.
+  if (response.body.length > LARGE_CHARACTERS) await account.takeTurn();
   const values = found.map(({ value }) => {
     if (value === undefined) {
       throw misconfigured(
@@ -124,7 +135,8 @@ export function readAnswer(
     );
   }
   if (values.length === 0) return { samples: [{ value: 0 }], noData: true };
-  const samples = labelsOf(found).map((labels, index) => ({ value: values[index] ?? 0, labels }));
+  dropNames(found);
+  const samples = found.map(({ metric }, index) => ({ value: values[index] ?? 0, labels: metric }));
   return values.includes(undefined) ? { samples, noData: true } : { samples };
 }
 

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { messageOf, type ReadContext } from "../../contract/index.js";
 import { listOf } from "../http/answers.js";
 import type { HttpApi } from "../http/api.js";
-import { readAnswer } from "../http/prometheus-answer.js";
+import { seriesIn } from "../http/prometheus-answer.js";
 import type { Selector } from "./selectors.js";
 
 type Labels = Readonly<Record<string, string | undefined>>;
@@ -60,8 +60,7 @@ class Inquiry {
     const targets = await this.#query(`max by (job, instance, namespace, pod) (${ofJobs})`);
     const areAny = (value: number, isLike: typeof isSameTarget): boolean =>
       targets.some(
-        ({ labels = {}, value: up }) =>
-          up === value && producers.some((producer) => isLike(producer, labels)),
+        ({ labels, value: up }) => up === value && producers.some((producer) => isLike(producer, labels)),
       );
     const isVouchedFor = areAny(1, isSameTarget) || areAny(1, isSameWorkload);
     // Where these labels never occurred, a target that is down has nothing to do with them.
@@ -70,10 +69,10 @@ class Inquiry {
     return isVouchedFor ? undefined : `the targets that produced ${text} are gone`;
   }
 
-  async #query(query: string): Promise<{ value: number; labels?: Labels }[]> {
+  async #query(query: string): Promise<{ value: number; labels: Labels }[]> {
     const response = await this.api.send({ url: this.url, search: { query } });
-    const { samples, noData } = readAnswer(response.url, response, true);
-    return noData ? [] : [...samples];
+    const found = seriesIn(response.url, response, "Prometheus");
+    return found.map(({ metric, value }) => ({ labels: metric, value: Number(value?.[1]) }));
   }
 
   async #hasSeries(expression: string): Promise<boolean> {

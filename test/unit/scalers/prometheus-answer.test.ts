@@ -1,13 +1,15 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { UNLIMITED } from "../../../scalers/contract/account.js";
 import { MetricError } from "../../../scalers/contract/index.js";
 import { readAnswer } from "../../../scalers/kit/http/prometheus-answer.js";
 
 const SEEDED = { seed: 1024, numRuns: 1000 };
 const SECRET = "hunter2";
 
-const read = (body, ignoreNullValues, status = 200) =>
-  readAnswer(new URL("http://127.0.0.1:9090"), { status, body: JSON.stringify(body) }, ignoreNullValues);
+const url = new URL("http://127.0.0.1:9090");
+const read = (body, ignoreNullValues, status = 200, account = UNLIMITED) =>
+  readAnswer({ url, status, body: JSON.stringify(body) }, account, ignoreNullValues);
 const success = (resultType, result) => ({ status: "success", data: { resultType, result } });
 const vector = (series) =>
   success(
@@ -24,11 +26,11 @@ const seriesOf = (value, minLength) =>
     selector: ([metric]) => JSON.stringify(metric),
   });
 
-test("every series keeps its value and labels, and its name only if that tells it apart", () => {
-  fc.assert(
-    fc.property(seriesOf(finite, 1), fc.boolean(), (series, ignoreNullValues) => {
+test("every series keeps its value and labels, and its name only if that tells it apart", async () => {
+  await fc.assert(
+    fc.asyncProperty(seriesOf(finite, 1), fc.boolean(), async (series, ignoreNullValues) => {
       const needsName = new Set(series.map(([{ queue }]) => queue)).size < series.length;
-      expect(read(vector(series), ignoreNullValues)).toEqual({
+      expect(await read(vector(series), ignoreNullValues)).toEqual({
         samples: series.map(([metric, value]) => ({
           value,
           labels: needsName ? metric : { queue: metric.queue },
@@ -39,16 +41,16 @@ test("every series keeps its value and labels, and its name only if that tells i
   );
 });
 
-test("no series, NaN or an infinity is 0 only with ignoreNullValues, and is then marked", () => {
+test("no series, NaN or an infinity is 0 only with ignoreNullValues, and is then marked", async () => {
   const lacking = seriesOf(fc.oneof(finite, fc.constantFrom("NaN", "+Inf", "-Inf")), 0).filter(
     (series) => series.length === 0 || series.some(([, value]) => typeof value === "string"),
   );
-  fc.assert(
-    fc.property(lacking, (series) => {
-      expect(() => read(vector(series), false)).toThrow("ignoreNullValues");
+  await fc.assert(
+    fc.asyncProperty(lacking, async (series) => {
+      await expect(read(vector(series), false)).rejects.toThrow("ignoreNullValues");
       const values =
         series.length > 0 ? series.map(([, value]) => (typeof value === "string" ? 0 : value)) : [0];
-      expect(read(vector(series), true)).toMatchObject({
+      expect(await read(vector(series), true)).toMatchObject({
         noData: true,
         samples: values.map((value) => ({ value })),
       });
@@ -57,7 +59,7 @@ test("no series, NaN or an infinity is 0 only with ignoreNullValues, and is then
   );
 });
 
-test("any answer gives finite values, or an error that repeats none of it", () => {
+test("any answer gives finite values, or an error that repeats none of it", async () => {
   const junk = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.constant(SECRET));
   const point = fc.oneof(junk, fc.tuple(fc.nat(), fc.oneof(junk, fc.constantFrom("", "1", "1e999"))));
   const series = fc.record({ metric: fc.oneof(labels, junk), value: point }, { requiredKeys: [] });
@@ -71,11 +73,11 @@ test("any answer gives finite values, or an error that repeats none of it", () =
       )
       .map((data) => success(...data)),
   );
-  fc.assert(
-    fc.property(body, fc.boolean(), fc.constantFrom(200, 200, 200, 401, 422, 503), (...answer) => {
+  await fc.assert(
+    fc.asyncProperty(body, fc.boolean(), fc.constantFrom(200, 200, 200, 401, 422, 503), async (...answer) => {
       let samples;
       try {
-        ({ samples } = read(...answer));
+        ({ samples } = await read(...answer));
       } catch (error) {
         expect(error).toBeInstanceOf(MetricError);
         expect(error.message).not.toContain(SECRET);
@@ -88,9 +90,26 @@ test("any answer gives finite values, or an error that repeats none of it", () =
   );
 });
 
-test("a trigger that takes one series refuses thousands without parsing them", () => {
+test("a trigger that takes one series refuses thousands without parsing them", async () => {
   const body = `not JSON ${'{"metric":{"metric":"\\"metric\\":{"}},'.repeat(5_000)}`;
-  const read = () =>
-    readAnswer(new URL("http://127.0.0.1"), { status: 200, body }, true, "Prometheus", "one");
-  expect(read).toThrow("the query returned 5000 series, and a trigger takes one");
+  const reading = readAnswer({ url, status: 200, body }, UNLIMITED, true, "Prometheus", "one");
+  await expect(reading).rejects.toThrow("the query returned 5000 series, and a trigger takes one");
+});
+
+test("two series are alike whatever the order of their labels", async () => {
+  const alike = [
+    { __name__: "a", queue: "x", region: "y" },
+    { region: "y", queue: "x", __name__: "b" },
+  ];
+  const { samples } = await read(vector(alike.map((metric) => [metric, 1])), true);
+  expect(samples.map(({ labels }) => labels)).toEqual(alike);
+});
+
+test.for([
+  [1_000, 0],
+  [2_000_000, 1],
+])("with %d characters of labels, it waits for %d more turns after the parse", async ([length, turns]) => {
+  const account = { takeTurn: vi.fn() };
+  await read(vector([[{ queue: "x".repeat(length) }, 1]]), true, 200, account);
+  expect(account.takeTurn).toHaveBeenCalledTimes(turns);
 });
