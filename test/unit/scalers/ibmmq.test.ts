@@ -67,6 +67,7 @@ test.for([
 
 test.for([
   ["NO", 0],
+  ["No", 0],
   ["YES", 1],
   [3, 3],
   ["3", 3],
@@ -75,6 +76,11 @@ test.for([
 ])("an empty queue with UNCOM %j has the activity %d", async ([uncom, activity]) => {
   const { read } = await against(queueManager({ Q: { curdepth: 0, uncom } }), { queueName: "Q" });
   expect((await read()).samples).toMatchObject([{ value: 0, activity }]);
+});
+
+test("an empty queue whose status has no UNCOM does not read as idle", async () => {
+  const answer = () => commandAnswer([good({ queue: "Q", curdepth: 0 })]);
+  expect(await failureOf((await against(answer, { queueName: "Q" })).read())).toMatch(/gave no UNCOM for Q/);
 });
 
 test("z/OS's responses that describe no queue are passed over", async () => {

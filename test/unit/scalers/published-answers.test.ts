@@ -229,11 +229,49 @@ test("forgejo-runner: the answer that Forgejo's TestAPIAdminActionsGetJobs expec
   expect(await value()).toBe(1);
 });
 
-async function readIbmMq(queueName, answer) {
-  const metadata = { host: await serving(answer), queueName };
+async function readIbmMq(queueName, body, status) {
+  const metadata = { host: (await recordingServer(() => ({ status, body }))).url, queueName };
   const auth = { username: "a", password: "b" };
   return (await opened(ibmmq, { metadata, auth, wantsWorkInProgress: false })).read();
 }
+
+// Without its explanation and action. The example has no status, and KEDA's test gives this message 404.
+test("ibmmq: the unknown queue manager in IBM's page REST API error handling, for MQ 9.0", async () => {
+  const message = "MQWB0009E: Could not query the queue manager 'QM1'";
+  const reading = readIbmMq("Q1", { error: [{ type: "rest", messageId: "MQWB0009E", message }] }, 404);
+  expect(await failureOf(reading)).toMatch(/^FAILED_PRECONDITION .*the queue manager's name/);
+});
+
+// It answers another command, in plain text. A success without a depth must not read as 0.
+test("ibmmq: the success in IBM's README of ibm-messaging/mq-dotnet-administration-with-mqrestapi", async () => {
+  const reading = readIbmMq("Q1", {
+    commandResponse: [{ completionCode: 0, reasonCode: 0, text: ["AMQ8014I: IBM MQ channel created."] }],
+    overallReasonCode: 0,
+    overallCompletionCode: 0,
+  });
+  expect(await failureOf(reading)).toBe("UNAVAILABLE IBM MQ gave no CURDEPTH for Q1 (reason 0)");
+});
+
+// It too answers a command in plain text.
+test("ibmmq: the missing object in MQSCCommand.unit.test.ts of zowe/zowe-cli-mq-plugin", async () => {
+  const text = "AMQ8147: IBM MQ object NEWSVRCONN not found.";
+  const reading = readIbmMq("NEWSVRCONN", {
+    commandResponse: [{ completionCode: 2, reasonCode: 2085, text }],
+    overallCompletionCode: 2,
+    overallReasonCode: 3008,
+  });
+  expect(await failureOf(reading)).toMatch(/^FAILED_PRECONDITION .*no such local queue/);
+});
+
+test("ibmmq: the queue with messages in ibmmq_scaler_test.go of kedacore/keda", async () => {
+  const parameters = { curdepth: 10, type: "QLOCAL", queue: "DEV.QUEUE.1" };
+  const { samples } = await readIbmMq("DEV.QUEUE.1", {
+    commandResponse: [{ completionCode: 0, reasonCode: 0, parameters }],
+    overallReasonCode: 0,
+    overallCompletionCode: 0,
+  });
+  expect(samples).toEqual([{ value: 10, backlog: 10 }]);
+});
 
 test("ibmmq: the example in the docs of wphillipmoore/mq-rest-admin-common", async () => {
   const parameters = { queue: "MY.QUEUE", curdepth: 0, maxdepth: 5000 };
