@@ -3,7 +3,7 @@ import type { Table } from "../kit/index.js";
 import { MOST_LAG_SECONDS, type Replication } from "../kit/replication.js";
 
 /** Gives nothing if the server refuses the statement. */
-type Ask = (sql: string) => Promise<Table | undefined>;
+export type Ask = (sql: string) => Promise<Table | undefined>;
 type Channel = Record<string, string | null | undefined>;
 
 /** MariaDB's, whose other forms leave out named sources. Then MySQL's since 8.0.22, and before. */

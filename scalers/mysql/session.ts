@@ -9,7 +9,8 @@ import {
 } from "../kit/index.js";
 import { ReplicationWatch } from "../kit/replication.js";
 import { isFull } from "../kit/sql/driver.js";
-import { replicationAsker } from "./replica.js";
+import { membershipOf } from "./group.js";
+import { type Ask, replicationAsker } from "./replica.js";
 
 const [UNKNOWN_VARIABLE, WRONG_TYPE_FOR_VARIABLE, NOT_SUPPORTED] = [1193, 1232, 1235];
 
@@ -30,12 +31,18 @@ const IS_SELECT = /^(?:[\s(]|\/\*(?!T?!)(?:[^*]|\*(?!\/))*\*\/|(?:--\s|#)[^\n]*\
 export const isServerError = (error: unknown): error is QueryError & { errno: number } =>
   error instanceof Error && "sqlState" in error && typeof (error as QueryError).errno === "number";
 
+/** The two questions take different rights, so one that is refused must not set the pace of the other. */
+function watchReplication(ask: Ask): Pick<ReplicationWatch, "whyStale"> {
+  const askSources = replicationAsker(ask);
+  const sources = new ReplicationWatch(askSources);
+  const group = new ReplicationWatch(() => membershipOf(ask, askSources));
+  return { whyStale: async (now) => (await sources.whyStale(now)) ?? group.whyStale(now) };
+}
+
 export class Session implements SqlConnection<undefined> {
-  readonly replication = new ReplicationWatch(
-    replicationAsker((sql) =>
-      this.#query(sql, MOST_CHANNELS).catch((error: Error) =>
-        isServerError(error) && !error.fatal ? undefined : Promise.reject(error),
-      ),
+  readonly replication = watchReplication((sql) =>
+    this.#query(sql, MOST_CHANNELS).catch((error: Error) =>
+      isServerError(error) && !error.fatal ? undefined : Promise.reject(error),
     ),
   );
   /** Those that the server has not refused. */

@@ -1,11 +1,11 @@
 // The real MySQL. The trigger logs in with every privilege, so that only the scaler stands in a write's way.
 import { execFile } from "node:child_process";
-import { existsSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { createConnection } from "mysql2/promise";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { mysql } from "../../scalers/mysql/index.js";
 import { createAuthority, serverCertificate } from "../lab/certificates.js";
 import { folderWith } from "../lab/command.js";
@@ -14,13 +14,14 @@ import { freePort } from "../lab/ports.js";
 import { scratchFolder, startProcess } from "../lab/processes.js";
 import { programFrom } from "../lab/programs.js";
 import { failureOf, opened } from "../lab/trigger-reads.js";
+import { until } from "../lab/wait.js";
 
 const PASSWORD = "p@ss:w/rd?";
 const COUNT_WITH_CURSOR = `CREATE FUNCTION count_digits() RETURNS INT READS SQL DATA BEGIN
   DECLARE total, digit INT DEFAULT 0; DECLARE each_one CURSOR FOR SELECT n FROM digits;
   DECLARE EXIT HANDLER FOR NOT FOUND RETURN total;
   OPEN each_one; LOOP FETCH each_one INTO digit; SET total = total + 1; END LOOP; END`;
-let port, admin, authority, files;
+let port, admin, authority, files, emptyData;
 
 const dsn = (options = "", password = PASSWORD) => `app:${password}@tcp(127.0.0.1:${port})/shop${options}`;
 const open = (query, { auth, metadata, ...rest } = {}) =>
@@ -28,24 +29,35 @@ const open = (query, { auth, metadata, ...rest } = {}) =>
 const value = async (...trigger) => (await open(...trigger)).value();
 const ask = async (sql) => (await admin.query({ sql, rowsAsArray: true }))[0];
 
+const mysqld = () => programFrom("mysql-server=9", "mysqld");
+const using = (data) => ["--no-defaults", `--user=${userInfo().username}`, `--datadir=${data}`];
+
+/** This takes seconds, so each server starts from a copy. */
+async function initialize() {
+  const data = join(scratchFolder("mysql"), "data");
+  const setUp = ["--skip-log-bin", "--initialize-insecure", "--innodb-flush-method=nosync"];
+  await promisify(execFile)(mysqld(), [...using(data), ...setUp]);
+  // It holds the server's UUID, and each needs its own.
+  rmSync(join(data, "auto.cnf"));
+  return data;
+}
+
 async function startServer(flags) {
-  const mysqld = programFrom("mysql-server=9", "mysqld");
   const [port, home] = [await freePort(), scratchFolder("mysql")];
-  const common = ["--no-defaults", `--user=${userInfo().username}`, `--datadir=${home}/data`];
-  const setUp = [...common, "--skip-log-bin", "--initialize-insecure", "--innodb-flush-method=nosync"];
-  await promisify(execFile)(mysqld, setUp);
-  const server = startProcess(mysqld, [
-    ...common,
+  cpSync(emptyData, `${home}/data`, { recursive: true });
+  const server = startProcess(mysqld(), [
+    ...using(`${home}/data`),
     ...[`--port=${port}`, "--bind-address=127.0.0.1", `--socket=${home}/socket`, "--mysqlx=OFF"],
     ...["--skip-name-resolve", ...flags],
   ]);
   const login = { socketPath: `${home}/socket`, user: "root", multipleStatements: true };
   let admin;
   await server.ready(async () => (admin = await createConnection(login)));
-  return { port, admin };
+  return { port, admin, server };
 }
 
 beforeAll(async () => {
+  emptyData = await initialize();
   [authority, files] = [await createAuthority("lab"), scratchFolder("files")];
   const { cert, key } = await serverCertificate(authority, ["127.0.0.1"]);
   const home = folderWith({ "cert.pem": cert, "key.pem": key });
@@ -205,3 +217,81 @@ replicaTest((id) => startServer([`--server-id=${id}`, "--performance-schema=OFF"
   start: "START REPLICA",
   stop: "STOP REPLICA",
 });
+
+test(
+  "a group's member gives a lower bound only while it is not in step with it",
+  { timeout: 300_000 },
+  async () => {
+    const flags = (id) => [
+      ...[`--server-id=${id}`, "--gtid-mode=ON", "--enforce-gtid-consistency", "--report-host=127.0.0.1"],
+      "--plugin-load-add=group_replication.so",
+    ];
+    const [first, second] = await Promise.all([startServer(flags(21)), startServer(flags(22))]);
+    for (const { port, admin, server } of [first, second]) {
+      onTestFinished(() => [admin.destroy(), server.signal("SIGKILL")]);
+      // The other communication stack would listen on every interface.
+      await admin.query(`SET sql_log_bin = 0;
+      CREATE DATABASE copied; CREATE TABLE copied.jobs (n INT PRIMARY KEY);
+      CREATE USER copier IDENTIFIED BY 'pw', plain IDENTIFIED BY 'pw', monitor IDENTIFIED BY 'pw';
+      GRANT GROUP_REPLICATION_STREAM, CONNECTION_ADMIN ON *.* TO copier; GRANT SELECT ON copied.* TO plain, monitor;
+      GRANT REPLICATION CLIENT ON *.* TO plain, monitor;
+      GRANT SELECT ON performance_schema.replication_group_members TO monitor; SET sql_log_bin = 1;
+      SET GLOBAL group_replication_group_name = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa',
+        GLOBAL group_replication_communication_stack = MYSQL, GLOBAL group_replication_ssl_mode = REQUIRED,
+        GLOBAL group_replication_local_address = '127.0.0.1:${port}',
+        GLOBAL group_replication_group_seeds = '127.0.0.1:${first.port}',
+        GLOBAL group_replication_bootstrap_group = ${port === first.port ? "ON" : "OFF"},
+        GLOBAL group_replication_exit_state_action = READ_ONLY,
+        GLOBAL group_replication_member_expel_timeout = 3600, GLOBAL group_replication_recovery_use_ssl = ON,
+        GLOBAL group_replication_recovery_reconnect_interval = 1, GLOBAL group_replication_recovery_retry_count = 999`);
+    }
+    const as = (user) =>
+      open("SELECT count(*) FROM jobs", {
+        auth: { connectionString: `${user}:pw@tcp(127.0.0.1:${second.port})/copied` },
+      });
+    const [monitor, plain] = [await as("monitor"), await as("plain")];
+    let minutes = 0;
+    const later = { now: () => 60_000 * ++minutes };
+    async function reads(value, cause) {
+      const samples = [{ value }];
+      await expect
+        .poll(() => monitor.read(later), { timeout: 60_000, interval: 100 })
+        .toEqual({ samples, lowerBound: cause && expect.stringMatching(cause) });
+      expect(await plain.read(later)).toEqual({ samples });
+    }
+    const JOIN = "START GROUP_REPLICATION USER = 'copier', PASSWORD = 'pw'";
+    await reads(0);
+    // So a member is after a restart, until it rejoins.
+    await second.admin.query("SET GLOBAL super_read_only = 1");
+    await reads(0, /has left its replication group/);
+
+    // It joins, but may not yet fetch what it has missed.
+    await first.admin.query(`${JOIN}; SET GLOBAL group_replication_bootstrap_group = OFF`);
+    await until("the first takes writes", () => first.admin.query("INSERT INTO copied.jobs VALUES (1)"));
+    await second.admin.query(JOIN);
+    await reads(0, /still catching up/);
+    await first.admin.query("GRANT REPLICATION SLAVE ON *.* TO copier");
+    await reads(1);
+
+    first.server.signal("SIGSTOP");
+    await reads(1, /cannot reach a majority/);
+    first.server.signal("SIGCONT");
+    await reads(1);
+
+    await second.admin.query(
+      "SET GLOBAL super_read_only = 0; SET sql_log_bin = 0; INSERT INTO copied.jobs VALUES (2)",
+    );
+    await first.admin.query("INSERT INTO copied.jobs VALUES (2), (3)");
+    await reads(2, /dropped out .* with an error/);
+    await second.admin.query("STOP GROUP_REPLICATION");
+    await reads(2, /has left its replication group/);
+
+    // It takes writes, and then follows a source as an ordinary replica.
+    await second.admin.query("SET GLOBAL super_read_only = 0; DELETE FROM copied.jobs WHERE n = 2");
+    await reads(1);
+    await second.admin.query(`SET GLOBAL super_read_only = 1;
+    CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = ${first.port}, SOURCE_USER = 'copier',
+    SOURCE_PASSWORD = 'pw', SOURCE_SSL = 1, SOURCE_AUTO_POSITION = 1; START REPLICA`);
+    await reads(3);
+  },
+);

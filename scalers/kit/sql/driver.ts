@@ -32,7 +32,7 @@ export const isFull = ({ columns, rows }: Table, { maxRows }: Pick<Statement<unk
 export interface SqlConnection<Options> {
   readonly socket: BoundedSocket;
   /** For a database whose replicas answer queries. */
-  readonly replication?: ReplicationWatch;
+  readonly replication?: Pick<ReplicationWatch, "whyStale">;
   /** Runs it read-only. If it fails, the connection must be left ready for the next, or its socket destroyed. */
   run(statement: Statement<Options>): Promise<Table>;
   /** Says goodbye, and waits for no answer. */
