@@ -4,15 +4,22 @@ import { misconfigured, type SqlConnection, type Statement, type Table } from ".
 import { ReplicationWatch } from "../kit/replication.js";
 import { isServerError } from "./errors.js";
 import { replicationOf } from "./standby.js";
+import type { Subscriber } from "./subscriber.js";
 import type { Settings, Target } from "./target.js";
 import { ReadOnlyTransaction } from "./transaction.js";
 import type { Wire } from "./wire.js";
 
 const OWN_QUERY_MS = 5_000;
+const OWN_QUERY_ROWS = 10_000;
 
 export class Session implements SqlConnection<Settings> {
-  readonly replication = new ReplicationWatch((now) => replicationOf((text) => this.firstRow(text), now));
+  readonly replication = new ReplicationWatch(async (now) => {
+    const found = await replicationOf((text) => this.#rows(text), now);
+    this.#staleTables = found.staleTables;
+    return found;
+  });
   readonly #client: pg.Client;
+  #staleTables: Subscriber["staleTables"];
   #bindingOffered = false;
   #bound = false;
 
@@ -50,10 +57,14 @@ export class Session implements SqlConnection<Settings> {
     this.#requireChannelBinding(this.#bound);
   }
 
-  async run(statement: Statement<Settings>): Promise<Table> {
+  run(statement: Statement<Settings>): Promise<Table> {
+    return this.#transact(statement, this.#staleTables);
+  }
+
+  async #transact(statement: Statement<Settings>, staleTables?: Subscriber["staleTables"]): Promise<Table> {
     try {
       return await new Promise((resolve, reject) => {
-        this.#client.query(new ReadOnlyTransaction(statement, resolve, reject));
+        this.#client.query(new ReadOnlyTransaction(statement, staleTables, resolve, reject));
       });
     } catch (error) {
       // A connection that cannot be made ready again is ended.
@@ -65,7 +76,11 @@ export class Session implements SqlConnection<Settings> {
 
   /** For Plimsoll's own questions about the server. */
   async firstRow(text: string): Promise<Table["rows"][number]> {
-    return (await this.run({ text, maxRows: 1, timeoutMs: OWN_QUERY_MS, options: [] })).rows[0] ?? [];
+    return (await this.#rows(text, 1))[0] ?? [];
+  }
+
+  async #rows(text: string, maxRows = OWN_QUERY_ROWS): Promise<Table["rows"]> {
+    return (await this.#transact({ text, maxRows, timeoutMs: OWN_QUERY_MS, options: [] })).rows;
   }
 
   async subscription(command: "LISTEN" | "UNLISTEN", channel: string): Promise<void> {

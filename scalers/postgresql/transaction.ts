@@ -1,7 +1,11 @@
 import type { Connection, Submittable } from "pg";
 import type { Statement, Table } from "../kit/index.js";
 import { isFull } from "../kit/sql/driver.js";
+import { type Subscriber, TABLES_READ } from "./subscriber.js";
 import type { Settings } from "./target.js";
+
+/** BEGIN, the settings and the user's statement. */
+const STATEMENTS_BEFORE_TABLES_READ = 3;
 
 /**
  * One statement in a read-only transaction that is rolled back, all in one round trip. The extended protocol
@@ -10,9 +14,11 @@ import type { Settings } from "./target.js";
  */
 export class ReadOnlyTransaction implements Submittable {
   #table: Table = { columns: [], rows: [] };
+  #ended = 0;
 
   constructor(
     private readonly statement: Statement<Settings>,
+    private readonly staleTables: Subscriber["staleTables"],
     private readonly resolve: (table: Table) => void,
     /** The transaction is then still open. */
     readonly handleError: (error: Error) => void,
@@ -40,6 +46,7 @@ export class ReadOnlyTransaction implements Submittable {
     connection.execute({ rows: String(maxRows) }, true);
     // CockroachDB takes no other statement while a portal that stopped at its row limit is open.
     connection.close({ type: "P", name: "" }, true);
+    if (this.staleTables?.size) run(TABLES_READ);
     run("ROLLBACK");
     connection.sync();
     connection.stream.uncork();
@@ -51,15 +58,19 @@ export class ReadOnlyTransaction implements Submittable {
   }
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
-    if (!isFull(this.#table, this.statement)) this.#table.rows.push(fields);
+    if (this.#ended >= STATEMENTS_BEFORE_TABLES_READ)
+      this.#table.lowerBound ??= this.staleTables?.get(fields[0] ?? "");
+    else if (!isFull(this.#table, this.statement)) this.#table.rows.push(fields);
   }
 
   handleReadyForQuery(): void {
     this.resolve(this.#table);
   }
 
-  handleCommandComplete(): void {}
-  handlePortalSuspended(): void {}
-  handleEmptyQuery(): void {}
+  // Each statement ends in one of these three ways.
+  readonly handleCommandComplete = (): void => void this.#ended++;
+  readonly handlePortalSuspended = this.handleCommandComplete;
+  readonly handleEmptyQuery = this.handleCommandComplete;
+
   handleCopyData(): void {}
 }

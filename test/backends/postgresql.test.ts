@@ -468,6 +468,119 @@ describe("a standby", () => {
   });
 });
 
+describe("a logical subscriber", () => {
+  let publisher, subscriber, link;
+  const openAs = (query, { port } = subscriber) =>
+    open(query, { connection: `postgres://plain:pw@127.0.0.1:${port}/postgres` });
+  // A new connection has no verdict yet.
+  async function readOnce(query, context, server) {
+    const trigger = await openAs(query, server);
+    return trigger.read(context).finally(trigger.close);
+  }
+  const measured = (value, cause) => ({
+    samples: [{ value }],
+    lowerBound: cause && expect.stringMatching(cause),
+  });
+  const COUNT = "SELECT count(*) FROM fed";
+  const reads = (...expected) =>
+    expect.poll(() => readOnce(COUNT), { timeout: 30_000 }).toEqual(measured(...expected));
+  const after = (seconds) => ({ now: () => Date.now() + seconds * 1000 });
+  async function changed(change, undo) {
+    await subscriber.sql(change);
+    onTestFinished(() => subscriber.sql(undo).then(() => reads(1)));
+  }
+  const disable = () => changed("ALTER SUBSCRIPTION feed DISABLE", "ALTER SUBSCRIPTION feed ENABLE");
+
+  beforeAll(async () => {
+    [publisher, subscriber] = await Promise.all([
+      startPostgres({ settings: { wal_level: "logical" } }),
+      startPostgres({
+        hba: ["host replication all 127.0.0.1/32 scram-sha-256"],
+        settings: { wal_retrieve_retry_interval: "100ms" },
+      }),
+    ]);
+    link = await startRelay(() => publisher.port);
+    await publisher.sql(`CREATE TABLE fed (n int PRIMARY KEY); INSERT INTO fed VALUES (1);
+      CREATE TABLE late AS SELECT 1 AS n; CREATE PUBLICATION feed FOR TABLE fed`);
+    await subscriber.sql(`CREATE TABLE fed (n int PRIMARY KEY) PARTITION BY RANGE (n);
+      CREATE TABLE part PARTITION OF fed DEFAULT; CREATE VIEW seen AS TABLE fed;
+      CREATE FUNCTION counted() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN (${COUNT}); END';
+      CREATE TABLE own AS SELECT 1 AS n; CREATE TABLE late (n int CONSTRAINT refuses CHECK (n < 0));
+      CREATE USER plain PASSWORD 'pw'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO plain`);
+    const url = publisher.url.replace(`:${publisher.port}/`, `:${link.port}/`);
+    await subscriber.sql(`CREATE SUBSCRIPTION feed CONNECTION '${url}' PUBLICATION feed`);
+    const ready = "SELECT FROM pg_subscription_rel WHERE srsubstate = 'r'";
+    await until("it has copied", async () => (await subscriber.sql(ready)).length > 0);
+    return () => subscriber.stop().then(link.refuse).then(publisher.stop);
+  });
+
+  test("gives a lower bound only while it is cut off, on a connection that it keeps", async () => {
+    const trigger = await openAs(COUNT);
+    let asked = 0;
+    // Each read is 5 s later than the last, so that it asks again, but no silence is too long.
+    const kept = (...expected) =>
+      expect
+        .poll(() => trigger.read({ now: () => 5_000 * ++asked }), { timeout: 30_000 })
+        .toEqual(measured(...expected));
+    await kept(1);
+    // The next worker hangs while it connects.
+    link.silence();
+    link.cut();
+    await until("a worker connects", () => link.connections() > 0);
+    await publisher.sql("INSERT INTO fed VALUES (2)");
+    await kept(1, /^the subscription feed is not receiving/);
+    link.refuse();
+    await reads(1, /is not receiving/);
+    await link.recover();
+    await kept(2);
+    await publisher.sql("DELETE FROM fed WHERE n = 2");
+    await kept(1);
+  });
+
+  test("may be silent until 30 s after its ping is due, or for ever if it sends none", async () => {
+    const heardAt = async () =>
+      +(await subscriber.sql("SELECT max(last_msg_receipt_time) AS at FROM pg_stat_subscription"))[0].at;
+    const at = await heardAt();
+    expect(await readOnce(COUNT, { now: () => at + 59_000 })).toEqual(measured(1));
+    expect(await readOnce(COUNT, after(120))).toEqual(measured(1, /has stalled/));
+    await subscriber.sql("ALTER SYSTEM SET wal_receiver_timeout = 0");
+    await subscriber.sql("SELECT pg_reload_conf()");
+    await expect.poll(() => readOnce(COUNT, after(3600)), { timeout: 30_000 }).toEqual(measured(1));
+  });
+
+  test("that is disabled says what to do, but only to a query that reads its tables", async () => {
+    await disable();
+    for (const query of [COUNT, "TABLE seen", "TABLE part", "SELECT counted()"])
+      expect(await readOnce(query), query).toEqual(measured(1, /feed is disabled; enable it, or drop it/));
+    expect(await readOnce("SELECT count(*) FROM own")).toEqual(measured(1));
+    expect(await failureOf(readOnce("SELECT n FROM fed WHERE n = 0"))).toMatch(/^UNAVAILABLE .*no row, and/);
+    for (const query of ["SET work_mem = 64", "-- nothing"])
+      expect(await failureOf(readOnce(query)), query).toMatch(/no column/);
+  });
+
+  test("gives a lower bound for a table that it has yet to copy", async () => {
+    const query = "SELECT count(*) FROM late";
+    await publisher.sql("ALTER PUBLICATION feed ADD TABLE late");
+    await subscriber.sql("ALTER SUBSCRIPTION feed REFRESH PUBLICATION");
+    expect(await readOnce(query)).toEqual(measured(0, /not finished copying/));
+    await reads(1);
+    await subscriber.sql("ALTER TABLE late DROP CONSTRAINT refuses");
+    await expect.poll(() => readOnce(query), { timeout: 30_000 }).toEqual(measured(1));
+  });
+
+  test.each(["pg_subscription_rel", "pg_locks"])("that hides %s is read as it is", async (view) => {
+    await changed(`REVOKE SELECT ON ${view} FROM PUBLIC`, `GRANT SELECT ON ${view} TO PUBLIC`);
+    await disable();
+    expect(await readOnce(COUNT)).toEqual(measured(1));
+  });
+
+  test("does not make its own standby stale, where no worker runs", async () => {
+    const standby = await startPostgres({ standbyOf: subscriber.url });
+    onTestFinished(standby.stop);
+    await expect.poll(() => readOnce(COUNT, {}, standby), { timeout: 30_000 }).toEqual(measured(1));
+  });
+});
+
 test("a count that runs out of time gives a lower bound from then on, until it is quick again", async () => {
   // Past its first rows it waits for an hour.
   await postgres.sql(`CREATE TABLE backlog AS SELECT generate_series(1, 600) AS id;
