@@ -18,6 +18,7 @@ import {
   sharedKeySigner,
 } from "./account.js";
 import { globToPattern } from "./glob.js";
+import { boundIfSecondary } from "./secondary.js";
 
 /** A fifth of what Azure allows, because parsing a page holds up every other read. */
 const PAGE_SIZE = 1_000;
@@ -100,10 +101,10 @@ export const azureBlob = defineHttpScaler({
   },
   signer: sharedKeySigner,
 
-  read(api, { path, prefix, delimiter, pattern }, context) {
+  async read(api, { path, prefix, delimiter, pattern }, context) {
     const search = { restype: "container", comp: "list", maxresults: PAGE_SIZE, prefix, delimiter };
     const request = { path, search, remedies: { 404: "check blobContainerName" } };
-    return countInTime(context, async (reader, add) => {
+    const counted = await countInTime(context, async (reader, add) => {
       for await (const { names } of api.within(reader).pages(listing, request, {
         format: "xml",
         next: ({ marker }) => (marker ? { search: { marker } } : undefined),
@@ -112,5 +113,6 @@ export const azureBlob = defineHttpScaler({
         add((matches ? names.filter(matches) : names).length);
       }
     });
+    return boundIfSecondary(api.connection.url, counted);
   },
 });

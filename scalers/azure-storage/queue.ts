@@ -1,9 +1,11 @@
 import { strategyDifference } from "../contract/cautions.js";
 import {
   defineHttpScaler,
+  type Measurement,
   integer,
   parsed,
   repeated,
+  type Sample,
   text,
   toMetricValue,
   urlPath,
@@ -16,6 +18,7 @@ import {
   exampleConnection,
   sharedKeySigner,
 } from "./account.js";
+import { boundIfSecondary } from "./secondary.js";
 
 /** The most that one peek returns. */
 const PEEK_LIMIT = 32;
@@ -76,6 +79,8 @@ export const azureQueue = defineHttpScaler({
   signer: sharedKeySigner,
 
   async read(api, { path, visibleOnly }) {
+    const measured = (sample: Sample): Measurement =>
+      boundIfSecondary(api.connection.url, { samples: [sample] });
     if (visibleOnly) {
       const search = { peekonly: true, numofmessages: PEEK_LIMIT };
       const { QueueMessagesList: list } = await api.xml(peeked, {
@@ -84,11 +89,13 @@ export const azureQueue = defineHttpScaler({
         remedies,
       });
       const visible = list === "" ? 0 : list.QueueMessage.length;
-      if (visible < PEEK_LIMIT) return visible;
+      if (visible < PEEK_LIMIT) return measured({ value: visible });
     }
     const { headers } = await api.text({ path, search: { comp: "metadata" }, remedies });
     const all = toMetricValue(headers["x-ms-approximate-messages-count"], "the queue's message count");
     // That count is approximate, and may be behind what the peek has shown.
-    return visibleOnly ? { samples: [{ value: Math.max(all, PEEK_LIMIT), surelyWaiting: PEEK_LIMIT }] } : all;
+    return measured(
+      visibleOnly ? { value: Math.max(all, PEEK_LIMIT), surelyWaiting: PEEK_LIMIT } : { value: all },
+    );
   },
 });

@@ -1,3 +1,4 @@
+import dns from "node:dns";
 import { expect, test } from "vitest";
 import { azureBlob } from "../../../scalers/azure-storage/blob.js";
 import { globToPattern } from "../../../scalers/azure-storage/glob.js";
@@ -122,4 +123,32 @@ test("what surely waits reaches the metrics that a ScaledJob counts by", () => {
   );
   const trigger = { index: 0, spec: { type: "azure-queue" }, target: 5, activation: 0 };
   expect(outcomeOfReading(trigger, reading).metrics).toMatchObject([{ value: 90, surelyWaiting: 32 }]);
+});
+
+test.for([
+  ["a-secondary.SERVICE.core.invalid", true],
+  ["a-secondary.z7.SERVICE.storage.invalid", true],
+  ["secondary.SERVICE.core.invalid", false],
+  ["files-secondary.shop.invalid", false],
+])("whether %s gives a lower bound is %s", async ([host, isBound]) => {
+  const { url } = await recordingServer(({ url }) => ({
+    headers: { "x-ms-approximate-messages-count": "0" },
+    body: url.searchParams.has("peekonly")
+      ? "<QueueMessagesList/>"
+      : "<EnumerationResults><Blobs/></EnumerationResults>",
+  }));
+  const lookup = (_host, options, found) => dns.lookup("127.0.0.1", options, found);
+  const at = (service) => url.replace("127.0.0.1", host.replace("SERVICE", service));
+  const connection = `AccountName=a;AccountKey=aw==;QueueEndpoint=${at("queue")};BlobEndpoint=${at("blob")}`;
+  for (const [scaler, metadata] of [
+    [azureQueue, { queueName: "q" }],
+    [azureQueue, { queueName: "q", queueLengthStrategy: "visibleonly" }],
+    [azureBlob, { blobContainerName: "c" }],
+  ]) {
+    const connect = (endpoint, context) => scaler.connect(endpoint, { ...context, lookup });
+    const { read } = await opened({ ...scaler, connect }, { metadata, auth: { connection } });
+    const { samples, lowerBound = false } = await read();
+    expect(samples).toEqual([{ value: 0 }]);
+    expect(lowerBound).toEqual(isBound && expect.stringMatching(/name its primary/));
+  }
 });
