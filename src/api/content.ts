@@ -1,4 +1,5 @@
 // Content negotiation, and the one place where answers are written.
+import { Readable } from "node:stream";
 import type { Request, Response } from "express";
 import { StatusError } from "./status.js";
 
@@ -29,8 +30,22 @@ export function negotiate({ headers }: Request, offered: readonly string[] = [PL
 }
 
 /** `response.json` would add a charset to the type and hash the body for an ETag. */
+/** A TLS socket makes two copies of all that it is given, and malloc keeps their memory, so it gets a piece at a time. */
+const PIECE_LENGTH = 64 * 1024;
+
+function* piecesOf(text: string): Generator<string> {
+  for (let from = 0, to; from < text.length; from = to) {
+    to = from + PIECE_LENGTH;
+    // A character beyond U+FFFF takes two places, and must not be cut in half.
+    if ((text.codePointAt(to - 1) ?? 0) > 0xffff) to++;
+    yield text.slice(from, to);
+  }
+}
+
 export function send(response: Response, code: number, json: string, type = PLAIN_JSON): void {
   // Decided as late as this, so that a request that began before the drain also ends its connection.
   if (response.app.locals.draining) response.setHeader("Connection", "close");
-  response.writeHead(code, { "Content-Type": type, "Content-Length": Buffer.byteLength(json) }).end(json);
+  response.writeHead(code, { "Content-Type": type, "Content-Length": Buffer.byteLength(json) });
+  if (json.length <= PIECE_LENGTH) response.end(json);
+  else Readable.from(piecesOf(json)).pipe(response);
 }

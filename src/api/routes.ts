@@ -124,7 +124,7 @@ function chargeUntilSent(budget: ByteBudget, namespace: string, response: Respon
   const { socket } = response.req;
   if (socket.destroyed) return;
   const holding = { namespace, outgoing: true, revoke: () => void socket.destroy() };
-  // Twice: the text, and the copy that the socket makes of it.
+  // V8 may store the text with two bytes a character.
   budget.charge(holding, 2 * bytes);
   const release = (): void => budget.release(holding);
   socket.once("close", release);

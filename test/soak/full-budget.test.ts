@@ -50,6 +50,9 @@ const metricUsing = (prometheus, name) =>
     authenticationRef: { name },
   });
 
+const startMetered = (cluster) =>
+  cluster.startPlimsoll({ args: [`--memory-budget=${BUDGET_MIB}Mi`], nodeArgs: ["--import", METER] });
+
 const longestHoldMs = (replica) =>
   Math.max(
     ...replica
@@ -59,11 +62,11 @@ const longestHoldMs = (replica) =>
   );
 
 /** By namespace. The first four ask for about twice what objects may take. */
-async function tenants() {
+async function tenants(shapes = [oneLongLabel, manyLabels]) {
   const small = vector(1, () => ({ pod: "0" }));
-  const large = [vector(10_000, oneLongLabel), vector(10_000, manyLabels)];
+  const large = shapes.map((labelsOf) => vector(10_000, labelsOf));
   for (const { length } of large) expect(length).toBeGreaterThan(7e6);
-  const prometheus = await serve((url) => large[/large(\d+)/.exec(url)?.[1] % 2] ?? small);
+  const prometheus = await serve((url) => large[/large(\d+)/.exec(url)?.[1] % large.length] ?? small);
   const vault = await serve((url) =>
     JSON.stringify({ data: url.endsWith("/lookup-self") ? { ttl: 0 } : { token: "t", BALLAST } }),
   );
@@ -110,10 +113,7 @@ test("with the budget full of every kind at once, memory and the thread stay wit
   annotate,
 }) => {
   const cluster = await startCluster({ controllers: [] });
-  const replica = await cluster.startPlimsoll({
-    args: [`--memory-budget=${BUDGET_MIB}Mi`],
-    nodeArgs: ["--import", METER],
-  });
+  const replica = await startMetered(cluster);
   const spaces = {};
   for (const [name, objects] of Object.entries(await tenants())) {
     spaces[name] = await openNamespace(cluster, name);
@@ -172,12 +172,33 @@ test("a start that finds a large Secret in each of 40 namespaces does not hold t
   for (const space of spaces)
     for (const object of [...credentials("m", { bearerToken: "t", BALLAST }), metricUsing(prometheus, "m")])
       await space.apply(object);
-  const replica = await cluster.startPlimsoll({
-    args: [`--memory-budget=${BUDGET_MIB}Mi`],
-    nodeArgs: ["--import", METER],
-  });
+  const replica = await startMetered(cluster);
   for (const { namespace } of spaces)
     await until("its metric is served", async () => (await replica.query(namespace, "m")).status === 200);
   await annotate(JSON.stringify({ heldMs: longestHoldMs(replica) }));
   expect(longestHoldMs(replica)).toBeLessThan(200);
 });
+
+test.for(Object.entries({ "one long label": oneLongLabel, "many labels": manyLabels }))(
+  "answers with %s, which have the whole budget and are served whole, stay within bounds",
+  async ([, shape], { annotate }) => {
+    const cluster = await startCluster({ controllers: [] });
+    const replica = await startMetered(cluster);
+    const space = await openNamespace(cluster, "answers");
+    for (const object of (await tenants([shape])).answers) await space.apply(object);
+    let served = 0;
+    await until(
+      "thirty have been served",
+      async () => {
+        const answers = await Promise.all(times(16, (n) => replica.query(space.namespace, `m${n}`)));
+        served += answers.filter(({ body }) => body.items?.length === 10_000).length;
+        return served >= 30;
+      },
+      { timeout: 120_000, interval: 1_000 },
+    );
+    const figures = { peakMiB: Math.round(peakRssMiB(replica.process)), heldMs: longestHoldMs(replica) };
+    await annotate(JSON.stringify(figures));
+    expect.soft(figures.peakMiB).toBeLessThan(MOST_MIB);
+    expect.soft(figures.heldMs).toBeLessThan(200);
+  },
+);

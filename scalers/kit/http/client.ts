@@ -102,8 +102,6 @@ function smallAnswerFrom({ host }: URL): Account {
   };
 }
 
-const utf8 = new TextDecoder();
-
 /** The caller will parse the answer, which from this size on takes milliseconds. */
 const LARGE_BYTES = 128 * 1024;
 
@@ -112,24 +110,26 @@ const BYTES_PER_TURN = 512 * 1024;
 
 /** The bytes count against the account, and large answers take turns. */
 export async function readBounded(body: AsyncIterable<Buffer>, account: Account): Promise<string> {
-  const chunks: Buffer[] = [];
+  // Decoded as it arrives. V8 gives the memory of strings back to the system, where malloc keeps that of Buffers.
+  const utf8 = new TextDecoder();
+  let text = "";
   let size = 0;
   let nextTurnAt = BYTES_PER_TURN;
   for await (const chunk of body) {
     size += chunk.length;
     if (size > MAX_RESPONSE_BYTES) throw responseTooLarge();
     account.charge(chunk.length);
-    chunks.push(chunk);
+    text += utf8.decode(chunk, { stream: true });
     if (size < nextTurnAt) continue;
     nextTurnAt = size + BYTES_PER_TURN;
     await account.takeTurn();
   }
-  if (size <= LARGE_BYTES) return utf8.decode(Buffer.concat(chunks));
+  text += utf8.decode();
+  if (size <= LARGE_BYTES) return text;
   await account.takeTurn();
-  const whole = Buffer.concat(chunks.splice(0));
-  requireRoomToParse(whole, (bytes) => account.charge(bytes));
+  requireRoomToParse(text, (bytes) => account.charge(bytes));
   await account.takeTurn();
-  return utf8.decode(whole);
+  return text;
 }
 
 export const basicAuthorization = (login: string): string => `Basic ${Buffer.from(login).toString("base64")}`;

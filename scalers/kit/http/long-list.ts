@@ -89,8 +89,8 @@ export async function readLongList<Item, Rest>(
     charged = Math.max(charged, bytes);
   }
   const splitter = new Splitter(path, (json) => {
-    if (json.length > BYTES_PER_TURN) requireRoomToParse(json, (bytes) => hold(json.length + bytes));
     const text = json.toString();
+    if (json.length > BYTES_PER_TURN) requireRoomToParse(text, (bytes) => hold(json.length + bytes));
     if (items === 0 && text.trim() === "") return;
     onItem(api.check(item, parseJson(api.connection.url, text)));
     items++;

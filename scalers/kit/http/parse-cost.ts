@@ -1,4 +1,4 @@
-// A parse cannot be cut short, so the memory and the time that it will take are estimated from the bytes first.
+// A parse cannot be cut short, so the memory and the time that it will take are estimated from the text first.
 import { MetricError } from "../../contract/index.js";
 
 /** What a parser makes of `{}` or `<a/>`. On Node 20, 8 MiB of `{},` took 250 MiB, and of nested `[` 400 MiB. */
@@ -22,38 +22,39 @@ interface Cost {
   steps: number;
 }
 
-function costOfJson(body: Buffer): Cost {
+function costOfJson(body: string): Cost {
   // By hash, which misses a few.
   const isKnown = new Uint8Array(2 ** 20);
   let [nodes, names, steps] = [0, 0, 0];
   for (let at = 0; at < body.length; at++) {
-    if (body[at] === BRACE || body[at] === BRACKET) nodes++;
-    else if (body[at] === COMMA) steps += STEPS_PER_COMMA;
-    else if (body[at] === DOT) steps += STEPS_PER_FRACTION;
-    if (body[at] !== QUOTE) continue;
+    if (body.charCodeAt(at) === BRACE || body.charCodeAt(at) === BRACKET) nodes++;
+    else if (body.charCodeAt(at) === COMMA) steps += STEPS_PER_COMMA;
+    else if (body.charCodeAt(at) === DOT) steps += STEPS_PER_FRACTION;
+    if (body.charCodeAt(at) !== QUOTE) continue;
     const from = at + 1;
-    for (at = from; at < body.length && body[at] !== QUOTE; at++) if (body[at] === BACKSLASH) at++;
+    for (at = from; at < body.length && body.charCodeAt(at) !== QUOTE; at++)
+      if (body.charCodeAt(at) === BACKSLASH) at++;
     let next = at + 1;
-    while ((body[next] ?? Infinity) <= 32) next++;
-    if (at - from > LONGEST_SHORT_STRING && body[next] !== COLON) continue;
+    while (body.charCodeAt(next) <= 32) next++;
+    if (at - from > LONGEST_SHORT_STRING && body.charCodeAt(next) !== COLON) continue;
     let hash = 0;
-    for (let index = from; index < at; index++) hash = Math.imul(hash ^ (body[index] ?? 0), 0x9e3779b1);
+    for (let index = from; index < at; index++) hash = Math.imul(hash ^ body.charCodeAt(index), 0x9e3779b1);
     if (!isKnown[hash >>> 12]) names++;
     isKnown[hash >>> 12] = 1;
   }
   return { bytes: (nodes + names) * BYTES_PER_NODE, steps: steps + nodes + names * STEPS_PER_NEW_NAME };
 }
 
-function costOfXml(body: Buffer): Cost {
+function costOfXml(body: string): Cost {
   let tags = 0;
-  for (let at = 0; at < body.length; at++) if (body[at] === ANGLE || body[at] === EQUALS) tags++;
+  for (let at = 0; at < body.length; at++)
+    if (body.charCodeAt(at) === ANGLE || body.charCodeAt(at) === EQUALS) tags++;
   return { bytes: tags * BYTES_PER_NODE, steps: tags * STEPS_PER_XML_TAG + body.length / XML_BYTES_PER_STEP };
 }
 
 /** Calls `charge` with the memory that the parsed answer will take, and throws if parsing would take too long. */
-export function requireRoomToParse(body: Buffer, charge: (bytes: number) => void): void {
-  // Anything before the first value is white space or a byte order mark.
-  const first = body.find((byte) => byte > 32 && byte < 128);
+export function requireRoomToParse(body: string, charge: (bytes: number) => void): void {
+  const first = body.trimStart().charCodeAt(0);
   if (first !== BRACE && first !== BRACKET && first !== ANGLE) return;
   const { bytes, steps } = first === ANGLE ? costOfXml(body) : costOfJson(body);
   charge(bytes);

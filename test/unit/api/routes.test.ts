@@ -41,6 +41,17 @@ describe("a metric", () => {
     });
   });
 
+  test.for(["", "x"])("that is sent in pieces arrives whole, with %j before its emoji", async (shift) => {
+    const labels = { queue: shift + "😀".repeat(100_000) };
+    const getMetric = async () => ({ name: "orders", timestamp: 0, values: [{ labels, value: 1 }] });
+    const { body } = await (
+      await client({ service: { ...ordersService, getMetric } })
+    )
+      .get(ORDERS)
+      .expect(200);
+    expect(body.items[0].metricLabels).toEqual(labels);
+  });
+
   test.each([
     ["labelSelector=queue%3Dmail", ["4"]],
     ["labelSelector=queue+notin+%28video%29", ["4"]],

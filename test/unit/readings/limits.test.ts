@@ -1,5 +1,6 @@
 // The bounds on what one namespace's triggers may take, and the sizes that a single tenant must still reach.
 import { describe, expect, test } from "vitest";
+import { UNLIMITED } from "../../../scalers/contract/account.js";
 import { readBounded } from "../../../scalers/kit/http/client.js";
 import { patternCompiler } from "../../../scalers/kit/pattern.js";
 import { MAX_REPORTED_TRIGGERS, registerTriggerGauges } from "../../../src/telemetry/exporters/readings.js";
@@ -85,6 +86,11 @@ test("a pattern is not compiled before its namespace's turn", async () => {
   giveTurn();
   await compiler;
   expect(compile("a+")("aaa")).toBe(true);
+});
+
+test("a character that is split between two chunks of an answer is read whole", async () => {
+  const chunks = [...Buffer.from('\uFEFF{"é":"😀"}')].map((byte) => Buffer.of(byte));
+  expect(await readBounded(chunks, UNLIMITED)).toBe('{"é":"😀"}');
 });
 
 describe("an answer of nearly 8 MiB", () => {
