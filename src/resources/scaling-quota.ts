@@ -56,6 +56,18 @@ export type QuotaStatus = z.output<typeof status>;
 export type MemberStatus = z.output<typeof member>;
 export type Quota = Manifest<QuotaStatus>;
 
+/** A ResourceQuota has other names. Under one of those every replica would cost nothing. */
+function resourceProblems(resource: string | undefined): Problem[] {
+  if (resource === undefined) return [];
+  const name = resource.replace(/^(requests|limits)\./, "");
+  const isRequestable = /^(cpu|memory|ephemeral-storage|hugepages-\S+|\S+\.\S+\/\S+)$/.test(name);
+  if (isRequestable && name === resource) return [];
+  const predicate = isRequestable
+    ? `must be the name that a pod requests: ${name}`
+    : "must be what a pod requests, such as cpu, memory or nvidia.com/gpu; to count replicas, leave it out";
+  return [fieldProblem("invalid", ["spec", "resource"], predicate)];
+}
+
 function problems(spec: QuotaSpec): Problem[] {
   const limit = parseQuantity(spec.limit.trim());
   const selecting = [spec, ...(spec.priorities ?? [])].flatMap(
@@ -67,9 +79,10 @@ function problems(spec: QuotaSpec): Problem[] {
       ];
     },
   );
-  if (limit !== undefined && limit >= 0 && limit <= 1e15) return selecting;
+  const others = [...selecting, ...resourceProblems(spec.resource)];
+  if (limit !== undefined && limit >= 0 && limit <= 1e15) return others;
   return [
-    ...selecting,
+    ...others,
     fieldProblem("invalid", ["spec", "limit"], "must be a quantity from 0 to 1P, such as 8 or 64Gi"),
   ];
 }

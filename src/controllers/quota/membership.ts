@@ -4,14 +4,14 @@ import { messageOf } from "../../../scalers/contract/index.js";
 import { describeProblem } from "../../../scalers/contract/problem.js";
 import { sleep } from "../../base/clock.js";
 import { conditionOf } from "../../plans/conditions.js";
-import type { Requests } from "../../plans/quota/cost.js";
+import { isOutdated, type Requests } from "../../plans/quota/cost.js";
 import { keeping, type Needs, type Share, UNDER_QUOTA } from "../../plans/quota/member.js";
 import { HPA_HELD } from "../../resources/hpa.js";
 import { keyOf, type KubeObject } from "../../resources/object.js";
 import { quotaAnnotationProblems } from "../../resources/scaling-quota.js";
 import type { Context } from "../context.js";
 import type { ObjectWriter } from "../runtime/object-writer.js";
-import { type Claim, kindOfQuota, ledgerOf, memberName, resolve } from "./quotas.js";
+import { type Claim, costOf, kindOfQuota, ledgerOf, memberName, resolve } from "./quotas.js";
 
 /** The HPA controller works from a cache, and may act on the old maximum until it hears of the new one. */
 const SETTLE_MS = 1_000;
@@ -90,8 +90,11 @@ export class Membership {
     const entries = over.map((quota) => ledgerOf(quota).get(this.#name));
     const [share = held] = over
       .map((quota, index): Share => {
-        const replicas = entries[index]?.share;
-        return replicas === undefined ? held : { replicas, quota: describeQuota(quota) };
+        const entry = entries[index];
+        if (!entry) return held;
+        const most = isOutdated(entry, costOf(quota, object, requests)) ? workload.has : Infinity;
+        const replicas = Math.min(entry.share, most);
+        return { replicas, quota: describeQuota(quota) };
       })
       .sort((a, b) => a.replicas - b.replicas);
     this.#share = this.#problem ? workload.has : share.replicas;
@@ -110,6 +113,7 @@ export class Membership {
         share: entries[index]?.share,
       })),
       requests,
+      tags: { labels: object.metadata.labels, annotations: object.metadata.annotations },
     });
     return { ...share, replicas: this.#share, problem: this.#problem };
   }

@@ -10,6 +10,7 @@ import {
   type MemberStatus,
   type Quota,
   type QuotaSpec,
+  replicaCostOf,
   scalingQuotas,
 } from "../../resources/scaling-quota.js";
 import { validate } from "../../resources/validation.js";
@@ -22,6 +23,8 @@ export interface Claim {
   quotas: { kind: Kind; key: string; share?: number }[];
   /** Only where a quota names a resource, and the pod template could be read. */
   requests?: Requests;
+  /** They set its priority and its cost, so a change must reach its quotas. */
+  tags: Pick<KubeObject["metadata"], "labels" | "annotations">;
 }
 
 type Resolved = { spec: QuotaSpec; problem?: undefined } | { spec?: undefined; problem: string };
@@ -50,6 +53,16 @@ export function ledgerOf(quota: Quota): ReadonlyMap<string, MemberStatus> {
   const ledger = ledgers.get(quota) ?? new Map(quota.status?.members?.map((member) => [member.name, member]));
   ledgers.set(quota, ledger);
   return ledger;
+}
+
+/** Of one replica, if that is known. */
+export function costOf(quota: Quota, member: KubeObject, requests: Requests | undefined): number | undefined {
+  const { spec } = resolve(quota);
+  if (!spec) return undefined;
+  if (spec.resource) return requests && (requests.get(spec.resource) ?? 0);
+  const cost = replicaCostOf(member);
+  // A tenant must not make itself cheaper.
+  return cost !== undefined && quota.metadata.namespace === undefined ? Math.max(cost, 1) : cost;
 }
 
 export class Quotas {

@@ -1,22 +1,23 @@
 // Divides each quota between its members, stores their shares in its status, and starts a run of each whose share changed.
 import { parseQuantity } from "../../../scalers/kit/quantity.js";
 import { sleep } from "../../base/clock.js";
+import { counted } from "../../base/counted.js";
 import { checkFailed, ready, refusedStatus } from "../../plans/conditions.js";
 import { divide, type Member } from "../../plans/quota/status.js";
 import { type Kind, SCALED_JOB, SCALED_OBJECT } from "../../resources/kinds.js";
-import { keyOf, type Manifest } from "../../resources/object.js";
+import { type Condition, keyOf, type Manifest } from "../../resources/object.js";
 import {
+  type MemberStatus,
   priorityOf,
   type Quota,
   QUOTA_KINDS,
   type QuotaSpec,
   type QuotaStatus,
-  replicaCostOf,
 } from "../../resources/scaling-quota.js";
 import type { Context } from "../context.js";
 import type { Controlled, Reconciler } from "../runtime/controller.js";
 import { confirmVersion, type ObjectWriter } from "../runtime/object-writer.js";
-import { type Claim, ledgerOf, memberName, resolve } from "./quotas.js";
+import { costOf, ledgerOf, memberName, resolve } from "./quotas.js";
 
 const MEMBER_KINDS = [SCALED_OBJECT, SCALED_JOB];
 /** Their entries must fit in one object. */
@@ -26,16 +27,13 @@ const PAUSE_PER_MEMBER_MS = 0.5;
 /** Nothing announces that a namespace has moved from KEDA. */
 const RECHECK_MS = 30_000;
 
-function costOf(
-  { resource }: QuotaSpec,
-  isClusterWide: boolean,
-  object: Manifest,
-  { requests }: Claim,
-): number | undefined {
-  if (resource) return requests && (requests.get(resource) ?? 0);
-  const cost = replicaCostOf(object);
-  // A tenant must not make itself cheaper.
-  return cost !== undefined && isClusterWide ? Math.max(cost, 1) : cost;
+/** A misspelt resource, or a request that only a LimitRange adds, would otherwise switch the quota off unseen. */
+function readyCondition({ kind }: Kind, { resource }: QuotaSpec, members: MemberStatus[]): Condition {
+  const valid = ready(kind);
+  const free = members.filter(({ cost }) => cost === 0).map(({ name }) => name);
+  if (free.length === 0) return valid;
+  const message = `${valid.message}. It does not limit ${counted(free.length, "member")} with no request of ${resource}, such as ${free[0]}`;
+  return { ...valid, message };
 }
 
 export function quotaReconcilers(
@@ -69,7 +67,7 @@ export function quotaReconcilers(
       wants <= offered
         ? claim.needs
         : { ...claim.needs, wants: offered, minimum: Math.min(minimum, offered) };
-    member.cost = costOf(spec, isClusterWide, object, claim);
+    member.cost = costOf(quota, object, claim.requests);
     return member;
   }
 
@@ -94,7 +92,7 @@ export function quotaReconcilers(
     return {
       ...status,
       observedGeneration: generation,
-      conditions: [ready(kind.kind), ...status.conditions],
+      conditions: [readyCondition(kind, spec, status.members), ...status.conditions],
     };
   }
 
@@ -103,7 +101,8 @@ export function quotaReconcilers(
     for (const name of new Set([...(was?.keys() ?? []), ...(is?.keys() ?? [])])) {
       const [kindName, key = ""] = name.split(" ");
       const kind = MEMBER_KINDS.find((each) => each.kind === kindName);
-      if (kind && was?.get(name)?.share !== is?.get(name)?.share) quotas.run(kind, key);
+      const [old, now] = [was?.get(name), is?.get(name)];
+      if (kind && (old?.share !== now?.share || old?.cost !== now?.cost)) quotas.run(kind, key);
     }
   }
 

@@ -31,7 +31,7 @@ import { isReportable, type ObjectWriter } from "../runtime/object-writer.js";
 import { untilReadOrEdge, WAIT_FOR_SCHEDULES_MS } from "../schedules.js";
 import type { JobWatcher } from "./job-watcher.js";
 import { createJobs, rollOut, tidyUp } from "./job-writes.js";
-import { measure, workloadOf } from "./quota.js";
+import { type EarlierRequests, measure, workloadOf } from "./quota.js";
 import { checkTemplate } from "./template-check.js";
 
 type ScaledJobWriter = ObjectWriter<ScaledJobStatus>;
@@ -52,6 +52,7 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus> {
   #batch: { of: KubeObject; change: Change } | undefined;
   readonly #notifications = new Notifications();
   readonly #membership: Membership;
+  readonly #earlierRequests: EarlierRequests = new Map();
 
   constructor(
     private readonly context: Context,
@@ -94,7 +95,7 @@ export class ScaledJobReconciler implements Reconciler<ScaledJobStatus> {
     const podsProblem = this.watcher.pods.problem(namespace)?.message;
     const membership = this.#membership;
     const quota = membership.isNeeded(writer)
-      ? await membership.take(writer, workloadOf(definition, snapshot))
+      ? await membership.take(writer, workloadOf(writer, definition, snapshot, this.#earlierRequests))
       : undefined;
     const observed = { object, definition, snapshot, outcomes, podsProblem, schedule, quota };
     const time = { now: this.context.clusterTime(), monotonic: this.context.clock.monotonic() };

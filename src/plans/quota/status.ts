@@ -5,6 +5,7 @@ import type { Condition } from "../../resources/object.js";
 import type { MemberStatus, QuotaStatus } from "../../resources/scaling-quota.js";
 import { condition } from "../conditions.js";
 import { allocate, type Bidder, costOf } from "./allocate.js";
+import { isOutdated, milli } from "./cost.js";
 import { keeping, type Needs } from "./member.js";
 
 export interface Member {
@@ -24,14 +25,13 @@ interface Account extends Bidder {
   reserved: number;
 }
 
-const milli = (amount: number): number => Math.round(amount * 1000);
-
 function accountOf(member: Member): Account {
-  const { priority, stored, cost = stored ? (stored.cost ?? 1) : 0 } = member;
-  const share = stored?.share ?? member.needs?.has ?? 0;
+  const { priority, stored, cost = stored?.cost ?? 1 } = member;
+  const given = stored?.share ?? member.needs?.has ?? 0;
   const { has, holds, pinned, minimum, wants, hasWork } =
-    member.needs ?? keeping(Math.max(stored?.has ?? 0, share), stored?.holds ?? 0);
-  const reserved = Math.max(share, holds, has);
+    member.needs ?? keeping(Math.max(stored?.has ?? 0, given), stored?.holds ?? 0);
+  const reserved = Math.max(given, holds, has);
+  const share = isOutdated(stored, cost) ? Math.min(given, has) : given;
   // The fields are written out, because V8 is slow at a spread that is followed by more fields.
   return { member, priority, cost: milli(cost), has, pinned, minimum, wants, hasWork, share, reserved };
 }

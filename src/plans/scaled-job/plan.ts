@@ -70,18 +70,23 @@ export function planUpkeep(
 }
 
 /** Jobs that are about to be replaced still count, so their successors start only once they are gone. */
-export function planCreation(
+export function countJobs(
   spec: ScaledJobSpec,
   { jobs, podsOf }: Pick<JobSnapshot, "jobs" | "podsOf">,
-  readings: Pick<Load, "metrics" | "someFailed" | "schedule" | "quota">,
-): Demand {
+): Pick<Load, "running" | "pending"> {
   const conditions = spec.scalingStrategy?.pendingPodConditions ?? [];
   const isAtWork = (pod: PodFacts): boolean =>
     conditions.length > 0 ? conditions.every((type) => pod.trueConditions.includes(type)) : pod.started;
   const running = jobs.filter(({ finished }) => !finished);
   const pending = podsOf && running.filter((job) => !podsOf(job).some(isAtWork)).length;
-  return demandFor(spec, { running: running.length, pending, ...readings });
+  return { running: running.length, pending };
 }
+
+export const planCreation = (
+  spec: ScaledJobSpec,
+  snapshot: Pick<JobSnapshot, "jobs" | "podsOf">,
+  readings: Pick<Load, "metrics" | "someFailed" | "schedule" | "quota">,
+): Demand => demandFor(spec, { ...countJobs(spec, snapshot), ...readings });
 
 /** `eager` and `custom` can start more Jobs for the same work on every poll. */
 export const addsEveryPoll = ({ scalingStrategy }: ScaledJobSpec): boolean =>

@@ -6,9 +6,9 @@ import { condition, SCALING_LIMITED, withCondition } from "../conditions.js";
 import { keeping, type Needs, QUOTA, withQuota } from "../quota/member.js";
 import type { Time } from "../step.js";
 import { freshReadings } from "./batch.js";
-import type { Demand, Load } from "./demand.js";
+import { type Demand, demandFor, type Load } from "./demand.js";
 import type { JobFacts, JobSnapshot } from "./jobs.js";
-import { planCreation } from "./plan.js";
+import { countJobs, planCreation } from "./plan.js";
 
 export const countRunning = (jobs: readonly JobFacts[]): number =>
   jobs.filter(({ finished }) => !finished).length;
@@ -32,8 +32,13 @@ export function needsOf(
 ): Needs {
   const running = countRunning(observed.snapshot.jobs);
   if (!definition) return keeping(running);
-  const wants = running + demandOf(definition, { ...observed, quota: undefined }, time).create;
-  const minimum = Math.max(definition.spec.minReplicaCount ?? 0, observed.schedule?.minReplicas ?? 0);
+  const { spec } = definition;
+  const { snapshot, outcomes, schedule } = observed;
+  const load = { ...countJobs(spec, snapshot), ...freshReadings(outcomes, time), schedule };
+  let wants = running + demandFor(spec, load).create;
+  // A poll that refills the minimum leaves the work to the next, whose room must not be given away meanwhile.
+  if (running < (spec.minReplicaCount ?? 0)) wants += demandFor(spec, { ...load, running: wants }).create;
+  const minimum = Math.max(spec.minReplicaCount ?? 0, schedule?.minReplicas ?? 0);
   return { ...keeping(running), wants, minimum: Math.min(minimum, wants), hasWork: wants > 0 };
 }
 

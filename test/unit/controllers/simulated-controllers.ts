@@ -3,6 +3,7 @@ import { Counter } from "prom-client";
 import { onTestFinished } from "vitest";
 import { externalMetricReconciler } from "../../../src/controllers/external-metric.js";
 import { Quotas } from "../../../src/controllers/quota/quotas.js";
+import { quotaReconcilers } from "../../../src/controllers/quota/reconciler.js";
 import { Controller } from "../../../src/controllers/runtime/controller.js";
 import { EventRecorder } from "../../../src/controllers/runtime/events.js";
 import { Gateway } from "../../../src/controllers/runtime/gateway.js";
@@ -23,7 +24,12 @@ import { fakeClock } from "../readings/simulation.js";
 export function simulateControllers({ prunes = [] } = {}) {
   const clock = fakeClock();
   const telemetry = { ...manualTelemetry(), clock };
-  const stores = { scaledjobs: new Informer(), externalmetrics: new Informer() };
+  const stores = {
+    scaledjobs: new Informer(),
+    externalmetrics: new Informer(),
+    scalingquotas: new Informer(),
+  };
+  const wholeJobs = new Map();
   const watched = {};
   const world = {
     clock,
@@ -41,11 +47,14 @@ export function simulateControllers({ prunes = [] } = {}) {
   function store({ resource, namespace, name, body, query }) {
     if (resource === "events") return void (body.reason && world.events.push(body));
     if (query?.dryRun) return {};
+    if (resource === "jobs" && name) return {};
     if (resource === "jobs") {
       const { informer, project } = watched.Job;
       if (informer.get(namespace, body.metadata.name)) throw new ApiError(409, "AlreadyExists", "taken");
       const creationTimestamp = new Date(clock.now()).toISOString();
-      informer.put(project({ metadata: { ...body.metadata, creationTimestamp } }));
+      const job = { metadata: { ...body.metadata, creationTimestamp }, spec: body.spec };
+      wholeJobs.set(`${namespace}/${job.metadata.name}`, job);
+      informer.put(project(job));
       return {};
     }
     const before = stores[resource].get(namespace, name);
@@ -62,12 +71,18 @@ export function simulateControllers({ prunes = [] } = {}) {
     now: clock.now,
     async find(path) {
       const [namespace, resource, name] = partsOf(path);
-      return stores[resource]?.get(namespace, name);
+      return resource === "jobs"
+        ? wholeJobs.get(`${namespace}/${name}`)
+        : stores[resource]?.get(namespace, name);
     },
+    list: async (path, { query }) =>
+      world
+        .jobs(partsOf(path)[0])
+        .filter(({ scaledJob }) => scaledJob.endsWith(`/${query.labelSelector.split("=")[1]}`)),
     async request(method, path, { body, query, beforeSend, timeoutMs, signal }) {
       beforeSend();
       const [namespace, resource, name] = partsOf(path);
-      const isCreation = resource === "jobs" && !query?.dryRun;
+      const isCreation = resource === "jobs" && !name && !query?.dryRun;
       const call = { method, namespace, resource, name, body, query, signal, isCreation, at: clock.now() };
       world.calls.push(call);
       await new Promise((resolve, reject) => {
@@ -104,6 +119,7 @@ export function simulateControllers({ prunes = [] } = {}) {
     },
   };
   const cluster = {
+    stopped: new AbortController().signal,
     inform: ({ kind, project }) => (watched[kind.kind] = { informer: new Informer(), project }).informer,
   };
   const source = { store: ({ plural }) => stores[plural] ?? new Informer() };
@@ -116,11 +132,15 @@ export function simulateControllers({ prunes = [] } = {}) {
       world.changes.push(change);
     },
   };
+  let controllers = [];
+  const enqueue = ({ kind }, key) =>
+    controllers[kinds.findIndex((each) => each.kind.kind === kind)]?.enqueue(key);
   const context = {
+    manager: { enqueue },
     cluster,
     source,
     readings,
-    quotas: new Quotas(source),
+    quotas: new Quotas(source, enqueue),
     history,
     clock,
     clusterTime: clock.now,
@@ -134,6 +154,7 @@ export function simulateControllers({ prunes = [] } = {}) {
       reconcilerFor: () => new ScaledJobReconciler(context, watcher),
     },
     { kind: EXTERNAL_METRIC, reconcilerFor: () => externalMetrics },
+    ...quotaReconcilers(context, () => true),
   ];
   let endTerm = () => {};
   onTestFinished(() => endTerm());
@@ -142,19 +163,20 @@ export function simulateControllers({ prunes = [] } = {}) {
   world.restart = () => {
     endTerm();
     const term = new AbortController();
-    const controllers = kinds.map(
+    const started = kinds.map(
       (each) => new Controller({ ...each, objects: source.store(each.kind) }, tools, runs),
     );
     const whyClosed = () => (term.signal.aborted ? "the term has ended" : undefined);
-    for (const controller of controllers) controller.start(() => ({ signal: term.signal, whyClosed }));
+    controllers = started;
+    for (const controller of started) controller.start(() => ({ signal: term.signal, whyClosed }));
     endTerm = () => {
       term.abort();
-      for (const controller of controllers) void controller.stop();
+      for (const controller of started) void controller.stop();
     };
   };
   world.restart();
 
-  function put(plural, namespace, name, spec) {
+  function put(plural, namespace, name, spec, annotations) {
     const before = stores[plural].get(namespace, name);
     const generation = (before?.metadata.generation ?? 0) + 1;
     const metadata = {
@@ -162,6 +184,7 @@ export function simulateControllers({ prunes = [] } = {}) {
       name,
       uid: `${plural}-${namespace}-${name}`,
       generation,
+      annotations,
       resourceVersion: `${++version}`,
     };
     stores[plural].put({ metadata, spec, status: before?.status });
@@ -169,13 +192,17 @@ export function simulateControllers({ prunes = [] } = {}) {
   const status = (namespace, name = "work", plural = "scaledjobs") =>
     stores[plural].get(namespace, name).status;
   return Object.assign(world, {
-    apply: (namespace, spec, name = "work") =>
+    apply: (namespace, spec, name = "work", annotations = undefined) =>
       put(
         "scaledjobs",
         namespace,
         name,
         scaledJobs.spec.parse({ jobTargetRef: jobTemplate(), triggers: [{ type: "fake" }], ...spec }),
+        annotations,
       ),
+    applyQuota: (namespace, spec) => put("scalingquotas", namespace, "gpus", { selector: {}, ...spec }),
+    finish: (job) => watched.Job.informer.put({ ...job, finished: { as: "Complete", at: clock.now() } }),
+    specOf: ({ metadata }) => wholeJobs.get(`${metadata.namespace}/${metadata.name}`).spec,
     applyMetric: (namespace) => put("externalmetrics", namespace, "work", {}),
     status,
     condition: (type, ...object) => status(...object)?.conditions.find((each) => each.type === type),
