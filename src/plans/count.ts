@@ -66,9 +66,11 @@ export interface Count extends Bound {
 
 export function applyLimits(replicas: number, limits: readonly Limit[]): Bound {
   let bound: Bound = { replicas };
-  for (const { min = 0, max = Infinity, reason } of limits) {
+  for (const { min = 0, max = Infinity, reason, kind } of limits) {
     const limited = Math.min(Math.max(bound.replicas, min), max);
-    if (limited !== bound.replicas) bound = { replicas: limited, reason };
+    // A quota's share follows a hold, so where they are equal the hold is the cause.
+    const isHeld = kind === "hold" && limited === max && replicas > max;
+    if (limited !== bound.replicas || isHeld) bound = { replicas: limited, reason };
   }
   return bound;
 }

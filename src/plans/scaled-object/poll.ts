@@ -3,6 +3,7 @@ import { isOn, wakesToDemand } from "../../resources/annotations.js";
 import { failuresOf } from "../../resources/fallback.js";
 import type { Hpa } from "../../resources/hpa.js";
 import { HPA_PERIOD_MS } from "../../resources/hpa-formula.js";
+import { formerTargetOf } from "../../resources/scale-target.js";
 import type { ScaledObjectSpec } from "../../resources/scaled-object.js";
 import { conditionOf } from "../conditions.js";
 import { type Activity, type Count, decideCount, type Demand, type Limit } from "../count.js";
@@ -22,7 +23,7 @@ import { desiredHpa } from "./desired-hpa.js";
 import { hasDrifted, settlementOf } from "./hpa-drift.js";
 import { limitsOf } from "./limits.js";
 import { type Reachable, reachableWith } from "./live-hpa.js";
-import { needsOf, takesShareAtOnce, withShortfall } from "./quota.js";
+import { needsOf, shortfallOf, takesShareAtOnce, withShortfall } from "./quota.js";
 import { whyScaled } from "./reasons.js";
 import { baseStatus, polledStatus, withHold } from "./status.js";
 import {
@@ -43,10 +44,11 @@ const failingIntervalMs = ({ pollingInterval }: ScaledObjectSpec): number =>
 
 function followCooldown(
   { activeAt }: State,
-  { object: { metadata, status }, definition: { spec }, target }: Polled,
+  { object, definition: { spec }, target }: Polled,
   activity: Activity,
   now: number,
 ): { lastActiveAt?: number; cooled: boolean } {
+  const { metadata, status } = object;
   const stored = conditionOf(status, "Active");
   const createdAt = Date.parse(metadata.creationTimestamp ?? "");
   const known = [Date.parse(status?.lastActiveTime ?? ""), activeAt ?? NaN].filter(Number.isFinite);
@@ -57,6 +59,8 @@ function followCooldown(
   if (
     mayHaveBeenActive(activity, stored, canSleep(spec, target.replicas)) ||
     (lastActiveAt === undefined && startsCooling(spec, stored, target.replicas)) ||
+    // What status knows is of another workload.
+    (formerTargetOf(object) && startsCooling(spec, undefined, target.replicas)) ||
     wasUnwatched(stored, overdueMs(), spec.pollingInterval)
   ) {
     lastActiveAt = now;
@@ -168,7 +172,17 @@ export function poll(before: State, observed: Polled, time: Time): ScaledObjectS
   };
   const { count, limits, desired, reachable, ofHpa, ofTarget } = scaling(state, observed, demand, assessment);
   const cooling = canSleep(spec, replicas) && !cooled;
-  const status = polledStatus(observed, { assessment, demand, count, cooling, lastActiveAt, desired });
+  const needs = observed.quota && needsOf(observed, demand, limits, count);
+  const shortfall = needs && shortfallOf(needs, demand, limits);
+  const status = polledStatus(observed, {
+    assessment,
+    demand,
+    count,
+    cooling,
+    lastActiveAt,
+    desired,
+    shortfall,
+  });
   const usualMs = waiting?.periodMs ?? spec.pollingInterval * 1000;
   const intervalMs = covered && !fallingBack ? failingIntervalMs(spec) : usualMs;
   return {
@@ -184,7 +198,7 @@ export function poll(before: State, observed: Polled, time: Time): ScaledObjectS
       ofTarget.length > 0 && count.reason?.code.startsWith("Schedule")
         ? Math.min(intervalMs, CONFIRM_MS)
         : intervalMs,
-    needs: observed.quota && needsOf(observed, demand, limits, count),
+    needs,
     isTimeless: activity === "idle" && !canSleep(spec, replicas) && !waiting,
   };
 }

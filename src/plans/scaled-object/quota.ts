@@ -47,18 +47,29 @@ export function needsOf(
   const isPin = ({ kind, reason }: Limit): boolean => kind === "hold" || reason.code === "BusyPods";
   const pinned = cannotBeRead ? has : Math.min(applyLimits(0, others.filter(isPin)).replicas, has);
   // A cron trigger is work like any other.
-  const floors = others.filter((limit) => !limit.kind && !isPin(limit) && limit.reason.code !== "CronFloor");
+  const floors = others
+    .filter(({ kind }) => !kind || (kind === "idle" && free.isIdle))
+    .filter((limit) => !isPin(limit) && limit.reason.code !== "CronFloor");
   const wants = free.allowed.replicas;
   return {
     has,
     holds: reachOf(count.replicas, count.hpa.maxReplicas),
     pinned,
-    minimum: free.isIdle
-      ? Math.min(wants, spec.idleReplicaCount ?? 0)
-      : Math.min(wants, applyLimits(0, floors).replicas),
+    minimum: Math.min(wants, applyLimits(0, floors).replicas),
     wants,
     hasWork: demand.activity === "active" || demand.activity === "unknown",
   };
+}
+
+/** What a share keeps from it, whether that is for work, for cpu or for a minimum. */
+export function shortfallOf({ wants }: Needs, demand: Demand, limits: readonly Limit[]): string | undefined {
+  const { replicas, reason } = applyLimits(
+    wants,
+    limits.filter(({ kind }) => kind !== "idle" && kind !== "served"),
+  );
+  return reason?.code === QUOTA && replicas < wants
+    ? describeShortfall(Math.max(wants, demand.replicas), replicas, reason.name)
+    : undefined;
 }
 
 export function withShortfall(

@@ -3,7 +3,7 @@ import { HOLD_REASONS, type Hpa, HPA_HELD } from "../../resources/hpa.js";
 import { groupOf, SCALED_OBJECT } from "../../resources/kinds.js";
 import { COMPOSITE_METRIC } from "../../resources/names.js";
 import type { Condition } from "../../resources/object.js";
-import { admittedCondition, targetKeyOf } from "../../resources/scale-target.js";
+import { admittedCondition, formerTargetOf, targetKeyOf } from "../../resources/scale-target.js";
 import type { ScaledObject, ScaledObjectSpec, ScaledObjectStatus } from "../../resources/scaled-object.js";
 import {
   ACTIVE,
@@ -54,6 +54,8 @@ export interface Poll {
   lastActiveAt?: number;
   /** The HPA as it should be. */
   desired?: Hpa;
+  /** Such as `wants 6, has 2: quota gpus`. */
+  shortfall?: string;
 }
 
 const pausedCondition = (object: ScaledObject): Condition =>
@@ -83,7 +85,8 @@ function rangeReport({ range: { min, max } }: Count): ScaledObjectStatus["range"
   return (minBy ?? maxBy) === undefined ? undefined : { min: min.replicas, max: max.replicas, minBy, maxBy };
 }
 
-function limitedCondition({ demand, count: { allowed, range } }: Poll): Condition | undefined {
+function limitedCondition({ demand, count: { allowed, range }, shortfall }: Poll): Condition | undefined {
+  if (shortfall) return condition(SCALING_LIMITED, true, QUOTA, shortfall);
   if (demand.activity !== "active" || demand.replicas <= range.max.replicas || !allowed.reason)
     return undefined;
   const { code, name } = allowed.reason;
@@ -104,6 +107,10 @@ function hpaCondition(hpa: Hpa | undefined): Condition {
   return condition("HPAActive", false, reason || "HPAMetricsUnavailable", message);
 }
 
+/** After a change of scaleTargetRef, the count in status is another workload's. */
+export const originalCountOf = (object: ScaledObject): number | undefined =>
+  formerTargetOf(object) ? undefined : object.status?.originalReplicaCount;
+
 export function baseStatus(object: ScaledObject, spec: ScaledObjectSpec, target: Target): ScaledObjectStatus {
   const { apiVersion, kind, plural } = target.kind;
   const [group, version] = [groupOf(apiVersion), apiVersion.replace(/.*\//, "")];
@@ -114,7 +121,7 @@ export function baseStatus(object: ScaledObject, spec: ScaledObjectSpec, target:
     scaleTargetKind: `${group}/${version}.${kind}`,
     scaleTargetGVKR: { group, version, kind, resource: plural },
     admittedFor: targetKeyOf(object),
-    originalReplicaCount: object.status?.originalReplicaCount ?? target.replicas,
+    originalReplicaCount: originalCountOf(object) ?? target.replicas,
     // Written for people and for KEDA, and never read back.
     pausedReplicaCount: fullPauseOf(object, KIND)?.replicas,
   };

@@ -14,12 +14,13 @@ import { fullPauseOf } from "../pauses.js";
 import { describeShortfall, keeping, quotaLimit, withQuota } from "../quota/member.js";
 import { withSchedule } from "../schedule-status.js";
 import type { Time } from "../step.js";
+import { withUnknownWait } from "../target-wait/follow.js";
 import { isAsleep } from "./activation.js";
 import { BUSY_PODS_CONDITION, mayHaveMarks, planSparing, type Sparing } from "./busy-pods.js";
 import { onlyRaises } from "./hpa-drift.js";
 import { pauseLimits } from "./limits.js";
 import { poll } from "./poll.js";
-import { baseStatus, pausedStatus, withHold } from "./status.js";
+import { baseStatus, originalCountOf, pausedStatus, withHold } from "./status.js";
 import {
   type ScaledObjectStep,
   scaleWrites,
@@ -113,7 +114,7 @@ function pause(
   const status = pausedStatus(object, baseStatus(object, spec, target), problem, shortfall);
   const setStatus: Write = {
     action: "setStatus",
-    status: withHold(status, { holdsIn: isHeld, holdsOut: isHeld }),
+    status: withHold(withUnknownWait(status), { holdsIn: isHeld, holdsOut: isHeld }),
   };
   if (isHeld) return { state, writes: [setStatus], nextMs, needs };
 
@@ -153,7 +154,7 @@ function finalize(
     ...markWrites(busyPods && planSparing(undefined, busyPods)),
     { action: "setFinalizer", wanted: false },
   ];
-  const original = object.status?.originalReplicaCount;
+  const original = originalCountOf(object);
   if (!target || !restores(spec) || original === undefined)
     return { state, writes: letGo, nextMs: undefined };
   const writes = [...scaleWrites(target, original, RESTORED), ...letGo];
@@ -174,7 +175,7 @@ export function stepScaledObject(state: State, observed: Observed, time: Time): 
   const { object, target, refusal } = observed;
   const refuse = (why: Condition, nextMs?: number): ScaledObjectStep => ({
     state,
-    writes: [{ action: "setStatus", status: refusedStatus(object, why) }],
+    writes: [{ action: "setStatus", status: withUnknownWait(refusedStatus(object, why)) }],
     nextMs,
   });
   const phase = phaseOf(observed);

@@ -24,6 +24,7 @@ import { canSetCount } from "./can-set-count.js";
 import type { WaitInput } from "./input.js";
 import { isSaturated } from "./pod-rate.js";
 import { notSized, type Report, targetWaitCondition } from "./report.js";
+import { isStuck } from "./rule.js";
 import { size, type SizingMemory } from "./sizing.js";
 
 export interface WaitMemory extends SizingMemory, Pick<Figures, "start" | "surge" | "earlierSurge" | "day"> {
@@ -33,6 +34,8 @@ export interface WaitMemory extends SizingMemory, Pick<Figures, "start" | "surge
   workedAt?: number;
   /** Since when every reading has shown an empty queue, by the same clock. */
   emptySince?: number;
+  /** Since when the workload has lacked pods with none starting, by the same clock. */
+  missingSince?: number;
   /** The controller sets the count in both directions, and the HPA must keep it. */
   lowersCount?: boolean;
 }
@@ -129,6 +132,8 @@ export function followTargetWait(
   const timing = { target: wait.seconds, start: start ?? ASSUMED_START_SECONDS, period };
   const readyPods = pods?.ready ?? current;
   const startingFor = pods?.starting.map((createdAt) => Math.max(time.now - createdAt, 0) / 1000) ?? [];
+  const missing = startingFor.length > 0 ? 0 : current - readyPods;
+  const missingSince = missing > 0 ? (known.missingSince ?? time.monotonic) : undefined;
   // With no counter, some pods are taken to be at work behind an empty queue, and that alone could keep them for ever.
   const emptySince = queue.backlog > 0 ? undefined : (known.emptySince ?? time.monotonic);
   const isDrained = time.monotonic - (emptySince ?? Infinity) > DRAINED_AFTER_MS;
@@ -155,6 +160,7 @@ export function followTargetWait(
     start,
     workedAt,
     emptySince,
+    missingSince,
     lowersCount: sizing && lowersCount,
   };
   if (!sizing) {
@@ -181,6 +187,7 @@ export function followTargetWait(
     figures: sizingCondition(figures),
     report: {
       ...{ sizing, timing, figures, replicas, startingFor, counterError },
+      missing: isStuck((time.monotonic - (missingSince ?? Infinity)) / 1000, timing) ? missing : 0,
       consumers: replicas < wanted ? replicas : undefined,
     },
   };
@@ -192,6 +199,12 @@ export function isCountLoweredHere(memory: WaitMemory | undefined, object: Scale
   const stored = sizingOf(object);
   return stored !== undefined && stored.replicas === undefined;
 }
+
+/** For an object that is paused or refused, whose queue is not read. What was learned stays. */
+export const withUnknownWait = (status: ScaledObjectStatus): ScaledObjectStatus =>
+  conditionOf(status, TARGET_WAIT_CONDITION)
+    ? { ...status, conditions: withConditions(status, notSized.unpolled) }
+    : status;
 
 /** Without a target wait, it takes its conditions away. */
 export function withTargetWait(

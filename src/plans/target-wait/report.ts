@@ -23,6 +23,8 @@ export interface Report {
   figures: Figures;
   replicas: number;
   startingFor: readonly number[];
+  /** The pods that should have been created long since. */
+  missing: number;
   /** The most that the backend's partitions allow, if more were wanted. */
   consumers?: number;
   counterError?: string;
@@ -39,6 +41,7 @@ export const notSized = {
     ),
   noPodRate: unknown("NoPodRate", `${NO_POD_RATE}; ${POD_RATE_REMEDY}`),
   unread: unknown("BacklogUnknown", "The backlog cannot be read, so the wait is not known"),
+  unpolled: unknown("BacklogUnknown", "The backlog is not read while the object is paused or not ready"),
   learning: (counterError: string | undefined): Condition =>
     counterError === undefined
       ? unknown("Learning", "The trigger's threshold decides until busy pods have shown how fast they work")
@@ -90,11 +93,16 @@ function describeStart({ timing, figures }: Report, { range }: Count): string {
 
 /** Why more pods are not on their way, if they are not. */
 function obstacle(report: Report, { allowed }: Count): [reason: string, message: string] | undefined {
-  const { figures, replicas, consumers, startingFor, timing } = report;
+  const { figures, replicas, consumers, startingFor, missing, timing } = report;
   if (figures.usefulPods !== undefined)
     return [
       "Saturated",
       `More pods no longer raise the throughput of ${describeRate(figures.throughput ?? 0)}, so none are added; look at what they share, such as a database.`,
+    ];
+  if (missing > 0)
+    return [
+      "PodsNotReady",
+      `${counted(missing, "pod")} should have been created by now; see the workload's Events, and any ResourceQuota.`,
     ];
   if (allowed.replicas < replicas && allowed.reason)
     return [

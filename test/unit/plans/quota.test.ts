@@ -168,6 +168,11 @@ describe("the ledger", () => {
       [5, 3],
     ],
     [
+      "does not let a member whose replicas became dearer fill its old share before the others have shrunk",
+      [member("a", needs(6, 6), stored("a", 6)), member("b", needs(0, 2), { cost: 4, ...stored("b", 2) })],
+      [4, 0],
+    ],
+    [
       "does not let Jobs be replaced that another waits for",
       [
         member("a", needs(8, 20, { pinned: 8 }), { drains: true, ...stored("a", 8) }),
@@ -280,6 +285,7 @@ describe("a ScaledObject", () => {
       hpa: { ...applyHpa.desired, status: { conditions } },
     });
     expect([needs.wants, limited.needs.wants]).toEqual([3, 6]);
+    expect(limited.conditions.ScalingLimited.message).toBe("wants 6, has 3: quota gpus");
   });
 
   const behavior = { scaleUp: { stabilizationWindowSeconds: 60 } };
@@ -360,6 +366,42 @@ describe("a ScaledObject", () => {
     const { scale, needs } = await under(share, change);
     expect(scale?.to).toBe(to);
     expect(needs).toMatchObject(expected);
+  });
+
+  const during = (effect) => ({
+    ...effect,
+    windows: [{ kind: "ScalingSchedule", schedule: "hours", name: "day" }],
+  });
+
+  test("asks for a schedule's floor as a minimum, also where that is below its own", async () => {
+    const spec = { idleReplicaCount: 0, minReplicaCount: 3 };
+    const { needs } = await under(2, { values: [0], spec, schedule: during({ minReplicas: 2 }) });
+    expect(needs).toMatchObject({ minimum: 2, wants: 2 });
+  });
+
+  test.for([
+    ["its minimum", 0, { values: [0], spec: { minReplicaCount: 3 } }, "wants 3, has 0: quota gpus"],
+    [
+      "a schedule's floor",
+      2,
+      { values: [10], schedule: during({ minReplicas: 6 }) },
+      "wants 6, has 2: quota gpus",
+    ],
+    [
+      "nothing at its idle count",
+      1,
+      { values: [0], spec: { idleReplicaCount: 1, minReplicaCount: 3 } },
+      undefined,
+    ],
+    [
+      "what a pause holds back, and not the share that follows from it",
+      0,
+      { annotations: { [`${PAUSE}paused-scale-out`]: "true" } },
+      `wants 6, has 0: limited by ${PAUSE}paused-scale-out`,
+    ],
+  ])("says that it lacks %s", async ([, replicas, change, message]) => {
+    const { conditions } = await under(replicas, { replicas, ...change });
+    expect(conditions.ScalingLimited?.message).toBe(message);
   });
 
   test("says what keeps it from its paused-replicas", async () => {

@@ -87,6 +87,13 @@ describe("a poll scales", () => {
     expect((await series({ replicas, spec }, [[0], [0], [0]])).map((each) => each.replicas)).toEqual(counts);
   });
 
+  test("a running workload that becomes the target to 0 only after a whole cooldown", async () => {
+    const spec = { cooldownPeriod: 60, initialCooldownPeriod: undefined };
+    const [{ status }] = await series({ replicas: 0, spec }, [[0]]);
+    const moved = { replicas: 5, status, spec: { ...spec, scaleTargetRef: { name: "green" } } };
+    expect((await series(moved, [[0], [0], [0]])).map((each) => each.replicas)).toEqual([5, 5, 0]);
+  });
+
   test.for(
     ["paused", "paused-scale-in", "paused-scale-out", "force-activation"].flatMap((flag) =>
       ["no", "yes", ""].map((text) => [flag, text]),
@@ -191,6 +198,13 @@ describe("restoring", () => {
     ]);
   });
 
+  const ofFormerTarget = { originalReplicaCount: 7, admittedFor: "default/apps/deployment/blue" };
+
+  test("records the count again for a new target", async () => {
+    const { status } = step(await see({ spec: restores, status: ofFormerTarget }));
+    expect(status.originalReplicaCount).toBe(2);
+  });
+
   const deleted = {
     metadata: { deletionTimestamp: "2027-01-05T12:00:00Z", finalizers: FINALIZER },
     spec: restores,
@@ -200,6 +214,7 @@ describe("restoring", () => {
     ["deletes the HPA first", { hpa: anHpa }, ["deleteHpa"]],
     ["scales before it lets go", {}, ["scale", "setFinalizer"]],
     ["lets go if the workload is gone", { target: undefined }, ["setFinalizer"]],
+    ["gives no workload the count of its former target", { status: ofFormerTarget }, ["setFinalizer"]],
     ["only clears KEDA's finalizer if it was not asked for", { spec: {} }, ["setFinalizer"]],
     ["does nothing without the finalizer", { metadata: { ...deleted.metadata, finalizers: [] } }, []],
   ])("%s", async ([, change, actions]) =>

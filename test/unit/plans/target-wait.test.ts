@@ -619,3 +619,34 @@ test("any readings give a whole count, which is never lower while items are late
   );
   fc.assert(property, { seed: 25, numRuns: 300 });
 });
+
+test.for([
+  ["is paused", { "autoscaling.keda.sh/paused-replicas": "0" }],
+  ["turns invalid", { "autoscaling.keda.sh/paused": "no" }],
+])("an object that %s no longer says that it is on time, and keeps what it learned", async ([, more]) => {
+  const before = step(await see({ values: [1], annotations: statedRate(30) }));
+  const { conditions } = step(
+    await see({ status: before.status, annotations: { ...statedRate(30), ...more } }),
+  );
+  expect([before.conditions.TargetWait.reason, conditions.TargetWait.reason, conditions.Sizing]).toEqual([
+    "OnTime",
+    "BacklogUnknown",
+    before.conditions.Sizing,
+  ]);
+});
+
+test("pods that are never created, as under a full ResourceQuota, are not said to be on their way", async () => {
+  const workers = { pods: { ready: 2, starting: [], startSeconds: 10 } };
+  const seen = await see({
+    values: [900],
+    replicas: 9,
+    spec: { maxReplicaCount: 100 },
+    annotations: statedRate(30),
+    workers,
+  });
+  const first = step(seen);
+  seen.outcomes[0].reading.arrivedAt = 60_000;
+  const { TargetWait } = step(seen, first.state, 60_000).conditions;
+  expect([first.conditions.TargetWait.reason, TargetWait.reason]).toEqual(["CatchingUp", "PodsNotReady"]);
+  expect(TargetWait.message).toContain("7 pods should have been created by now");
+});
