@@ -3,8 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { API_SERVICE, startCluster } from "../lab/cluster.js";
-import { folderWith, plimsoll } from "../lab/command.js";
+import { API_SERVICE, conditionOf, startCluster } from "../lab/cluster.js";
+import { folderWith } from "../lab/command.js";
 import { constantMetric } from "../lab/constant-metric.js";
 import { openNamespace } from "../lab/namespace.js";
 import {
@@ -18,6 +18,7 @@ import {
   scaledObject,
 } from "../lab/objects.js";
 import { freePort } from "../lab/ports.js";
+import { whileServed } from "../lab/stalls.js";
 import { until } from "../lab/wait.js";
 
 let cluster, replica, deadBackend;
@@ -37,7 +38,7 @@ const PLUG_IN = `export default {
 };`;
 
 async function run(args, kubeconfig = cluster.kubeconfig) {
-  const { code, stdout, stderr } = await plimsoll([...args, "--kubeconfig", kubeconfig]);
+  const { code, stdout, stderr } = await whileServed(cluster, [...args, "--kubeconfig", kubeconfig]);
   return { code, text: (stdout + stderr).replace(/ +/g, " ") };
 }
 
@@ -51,8 +52,20 @@ function expectOutput({ code, text }, expectedCode, ...patterns) {
 async function spaceWith(prefix, ...objects) {
   const space = await openNamespace(cluster, prefix);
   await space.apply(...objects);
+  // Until its watch has brought a metric, the server answers that there is none.
+  for (const { kind, metadata } of objects.flat())
+    if (kind === "ExternalMetric")
+      await until(`${metadata.name} has a status`, async () => (await space.get(kind, metadata.name)).status);
   return space;
 }
+
+/** The HPA writes its status after the scale, and reports a failure if that write met another. */
+const untilHpaRestsAt = (space, name, count) =>
+  until(`the HPA ${name} rests at ${count}`, async () => {
+    const hpa = await space.get("hpa", name);
+    const works = ["AbleToScale", "ScalingActive"].every((type) => conditionOf(hpa, type)?.status === "True");
+    return works && hpa.status.currentReplicas === count && hpa.status.desiredReplicas === count;
+  });
 
 /** A kubeconfig, with the namespace in its context, for a user who may read everything there but Secrets and metrics. */
 async function developerIn(space) {
@@ -76,7 +89,13 @@ async function developerIn(space) {
       subjects: [{ kind: "ServiceAccount", ...metadata }],
     },
   );
-  const path = cluster.writeKubeconfig(await cluster.serviceAccountToken(space.namespace, "developer"));
+  const token = await cluster.serviceAccountToken(space.namespace, "developer");
+  const deployments = `/apis/apps/v1/namespaces/${space.namespace}/deployments`;
+  await until(
+    "the authorizer knows the role",
+    async () => (await cluster.request("GET", deployments, undefined, { token })).status === 200,
+  );
+  const path = cluster.writeKubeconfig(token);
   const config = JSON.parse(readFileSync(path, "utf8"));
   config.contexts[0].context.namespace = space.namespace;
   writeFileSync(path, JSON.stringify(config));
@@ -100,8 +119,7 @@ describe.concurrent("when all is well, explain shows", () => {
       deployment("app"),
       hpa("app", "Orders", "100"),
     );
-    await space.untilReplicas("app", 4);
-    await space.untilCondition("hpa", "app", "ScalingActive", { status: "True" });
+    await untilHpaRestsAt(space, "app", 4);
     for (const name of ["app", "em/orders"]) {
       expectOutput(
         await explain(space, name),
@@ -123,6 +141,7 @@ describe.concurrent("when all is well, explain shows", () => {
     );
     const developer = await developerIn(space);
     await space.untilCondition("ScaledObject", "app", "HPAActive", { reason: "HPAActive" });
+    await untilHpaRestsAt(space, "keda-hpa-app", 3);
     expectOutput(
       await explain(space, "hpa/keda-hpa-app"),
       0,
@@ -170,11 +189,13 @@ describe.concurrent("when all is well, explain shows", () => {
       scaledObject("app", [IDLE], { initialCooldownPeriod: 3_600 }),
     );
     await space.untilCondition("ScaledObject", "app", "Active", { reason: "ScalerCooldown" });
-    expectOutput(
-      await explain(space, "app"),
-      0,
-      /ok state cooling down: .* scales to 0 in about (59|60) min/,
-    );
+    const cooling = await explain(space, "app");
+    expectOutput(cooling, 0, /ok state cooling down: .* scales to 0 in about \d+ min/);
+    const { creationTimestamp } = (await space.get("ScaledObject", "app")).metadata;
+    const minutesLeft = Math.round(60 - (Date.now() + 1_000 - Date.parse(creationTimestamp)) / 60_000);
+    const minutesShown = Number(/in about (\d+) min/.exec(cooling.text)[1]);
+    expect(minutesShown).toBeGreaterThanOrEqual(minutesLeft);
+    expect(minutesShown).toBeLessThanOrEqual(60);
     await space.annotate("ScaledObject", "app", { "autoscaling.keda.sh/paused-replicas": "2" });
     expectOutput(
       await explain(space, "app"),
@@ -286,7 +307,7 @@ describe.concurrent("explain stops at", () => {
     const space = await spaceWith("rival", deployment("app"), hpa("app", "m", "1"));
     await space.untilCondition("hpa", "app", "AbleToScale", { status: "True" });
     await space.apply(scaledObject("app", [constant(1)]));
-    await space.untilCondition("ScaledObject", "app", "Ready", { status: "False" });
+    await space.untilCondition("ScaledObject", "app", "Ready", { message: /the HPA app already scales/ });
     expectOutput(
       await explain(space, "app"),
       1,
@@ -457,6 +478,12 @@ describe("around a migration", () => {
     await replica.stop();
     replica = await cluster.startPlimsoll({ args: ["--no-controllers"] });
     await cluster.remove("Lease", "keda", "operator.keda.sh");
+    // A release that takes over 2 s is given up.
+    await until("the Lease is released or has lapsed", async () => {
+      const { spec } = await cluster.get("Lease", "plimsoll", "plimsoll");
+      const lapsesAt = Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1_000;
+      return !spec.holderIdentity || lapsesAt < Date.now();
+    });
     expectOutput(await explain(space, "app"), 1, /ok credentials.*\n BROKEN controller no leader/);
   });
 

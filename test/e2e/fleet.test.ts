@@ -1,8 +1,7 @@
 // `status`, `history` and `explain` on a small fleet, with the real HPA controller and Prometheus, for a user who
 // has only the `view` role. The tests share the fleet, and run in order.
 import { beforeAll, expect, test } from "vitest";
-import { CONTROLLERS, startCluster } from "../lab/cluster.js";
-import { plimsoll } from "../lab/command.js";
+import { conditionOf, CONTROLLERS, startCluster } from "../lab/cluster.js";
 import { kedaCrds } from "../lab/keda-stand-in.js";
 import {
   deployment,
@@ -15,6 +14,7 @@ import {
 } from "../lab/objects.js";
 import { startPrometheus } from "../lab/prometheus.js";
 import { untilLeader, untilRuns } from "../lab/replica.js";
+import { whileServed } from "../lab/stalls.js";
 import { viewerKubeconfig } from "../lab/viewer.js";
 import { until } from "../lab/wait.js";
 
@@ -25,8 +25,10 @@ const trigger = (name, threshold, query = name) => ({
   name,
 });
 
+const runAs = (kubeconfig, args) => whileServed(cluster, [...args, "--kubeconfig", kubeconfig]);
+
 async function run(...args) {
-  const { code, stdout, stderr } = await plimsoll([...args, "--kubeconfig", viewer]);
+  const { code, stdout, stderr } = await runAs(viewer, args);
   return { code, stdout, text: (stdout + stderr).replace(/ +/g, " ") };
 }
 
@@ -39,7 +41,7 @@ const untilOutput = (args, ...patterns) =>
       if (missing) throw new Error(`${missing} is not in:\n${result.text}`);
       return result;
     },
-    { interval: 1_000, timeout: 30_000 },
+    { interval: 1_000 },
   );
 
 const changesOf = async (namespace, name) =>
@@ -104,14 +106,8 @@ beforeAll(async () => {
     ],
   };
   viewer = await viewerKubeconfig(cluster);
-  const args = [
-    "--leader-elect-lease-duration",
-    "6s",
-    "--leader-elect-renew-deadline",
-    "5s",
-    "--leader-elect-retry-period",
-    "1s",
-  ];
+  // With a short Lease, a starved leader's term would end in the middle of a batch of Jobs.
+  const args = ["--leader-elect-lease-duration", "30s", "--leader-elect-renew-deadline", "25s"];
   replicas = await Promise.all([1, 2].map(() => cluster.startPlimsoll({ args })));
   await untilLeader(replicas);
   for (const [namespace, objects] of Object.entries(fleet))
@@ -211,8 +207,12 @@ test("the leader's metrics say the same", async () => {
     ["metric_target", "orders", 100],
     ["metric_target", "invoices", 1],
   ];
+  // Its watches may be behind what the command saw.
   for (const [metric, name, value] of wanted)
-    expect(await leader.sample(`plimsoll_${metric}`, { name }), `${metric} ${name}`).toBe(value);
+    await until(`${metric} of ${name} is ${value}`, async () => {
+      expect(await leader.sample(`plimsoll_${metric}`, { name })).toBe(value);
+      return true;
+    });
   expect(await replicas.find((each) => each !== leader).sample("plimsoll_object_ready")).toBeUndefined();
 });
 
@@ -233,8 +233,17 @@ test("explain does not call a doubtful link ok, and its remedy fits", async () =
     ],
   ]);
   await untilChangedTo("default", "scaledobject-sum", 3);
-  const asAdmin = async (name) =>
-    (await plimsoll(["explain", name, "--kubeconfig", cluster.kubeconfig])).stdout;
+  // The exit code also depends on the HPA, whose first query may reach a replica that lacks the object.
+  await until("the HPA of absent works", async () => {
+    const own = await cluster.get("hpa", "default", "keda-hpa-absent");
+    return conditionOf(own, "ScalingActive")?.status === "True";
+  });
+  // The next test counts the writes of history from here.
+  await until(
+    "syntax has its row",
+    async () => (await changesOf("default", "scaledobject-syntax")).length > 0,
+  );
+  const asAdmin = async (name) => (await runAs(cluster.kubeconfig, ["explain", name])).stdout;
   const [unready, absent] = await Promise.all([
     untilOutput(
       ["explain", "unready"],
@@ -258,12 +267,20 @@ test("explain does not call a doubtful link ok, and its remedy fits", async () =
 
 test("under KEDA's CRDs, history has a change made while nobody led, and a restart adds nothing", async () => {
   await cluster.apply(kedaCrds());
-  const [before, writes] = [await changesOf("shop", "scaledobject-orders"), historyWrites().length];
+  const [before, searchBefore] = await Promise.all(
+    ["scaledobject-orders", "hpa-search"].map((name) => changesOf("shop", name)),
+  );
+  const writes = historyWrites().length;
   const leader = await untilLeader(replicas);
   await leader.stop("SIGKILL");
   // The HPA follows its own maximum at once, with no metric and no leader.
   await cluster.patch("hpa", "shop", "search", { spec: { maxReplicas: 2 } });
   await prometheus.set("orders", 600);
+  await until(
+    "the HPA has scaled",
+    async () => (await cluster.get("Deployment", "shop", "search")).spec.replicas === 2,
+  );
+  await cluster.dropLease();
   await untilChangedTo("shop", "hpa-search", 2);
   await untilChangedTo("shop", "scaledobject-orders", 6);
 
@@ -275,12 +292,16 @@ test("under KEDA's CRDs, history has a change made while nobody led, and a resta
   expect(items).toMatchObject([
     { name: "orders", changes: [...before, { from: 4, to: 6, by: "HPA", values: [{ value: 600 }] }] },
   ]);
-  expect(
-    historyWrites()
-      .slice(writes)
-      .map(({ name }) => name)
-      .sort(),
-  ).toEqual(["hpa-search", "scaledobject-orders"]);
+  // A query that was in flight to a replica as it stopped fails, and the HPA's rows for that are true ones.
+  const written = historyWrites()
+    .slice(writes)
+    .map(({ name }) => name);
+  const added = (await changesOf("shop", "hpa-search")).slice(searchBefore.length);
+  expect(added.filter(({ reason }) => !/^(Failing|Recovered)$/.test(reason))).toMatchObject([
+    { from: 3, to: 2 },
+  ]);
+  expect(written.filter((name) => name === "hpa-search").length).toBeLessThanOrEqual(added.length);
+  expect(written.filter((name) => name !== "hpa-search")).toEqual(["scaledobject-orders"]);
   await untilOutput(["status", "-n", "shop"], /so\/orders 6 0 0 10 ~600 100\/pod active/);
 });
 

@@ -3,17 +3,17 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { bundle } from "../lab/bundle.js";
 import { CONTROLLERS, startCluster } from "../lab/cluster.js";
-import { plimsoll } from "../lab/command.js";
 import { startLoads } from "../lab/loads.js";
 import { credentials, deployment, externalMetric, hpa, scaledObject, statefulSet } from "../lab/objects.js";
 import { startProcess } from "../lab/processes.js";
+import { whileServed } from "../lab/stalls.js";
 import { viewerKubeconfig } from "../lab/viewer.js";
 import { until } from "../lab/wait.js";
 
 let cluster, loads, replica, viewer;
 
 const run = (space, args, kubeconfig = cluster.kubeconfig) =>
-  plimsoll([...args, "-n", space.namespace, "--kubeconfig", kubeconfig]);
+  whileServed(cluster, [...args, "-n", space.namespace, "--kubeconfig", kubeconfig]);
 const json = async (...given) => {
   const { code, stdout, stderr } = await run(given[0], [...given[1], "-o", "json"], given[2]);
   if (!stdout) throw new Error(stderr);
