@@ -30,6 +30,9 @@ type Coded = (Codes & { triggers?: TriggerReport[] }) | undefined;
 const BAD_QUERY =
   "Waiting will not help, and the network is not at fault. Correct the query, parameter or credential that the message points to.";
 
+const UNREACHED =
+  "The API server did not reach Plimsoll, so the backend was not asked. See that Plimsoll's pods are ready and have enough CPU.";
+
 /** By the code of the problem that keeps a trigger from being read, or else by that of the failed read. */
 const REMEDIES = new Map<string | undefined, string>([
   ["permission", "Ask whoever runs Plimsoll to change the flag that the message names."],
@@ -59,6 +62,8 @@ const CODES_BY_HTTP: Record<number, Code> = {
 
 /** `error` is what a query to the API failed with, if one was made. */
 export function failedReading(details: string[], status: Coded, error?: unknown): BrokenLink {
+  // Plimsoll's own failures are a Status, which has a reason. The aggregator's are plain text.
+  if (hasStatus(error, 503) && error.reason === "") return new BrokenLink("reading", details, UNREACHED);
   const reports: Codes[] = [status ?? {}, ...(status?.triggers ?? [])];
   const codes = [
     ...reports.map(({ code }) => code),

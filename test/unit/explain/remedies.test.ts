@@ -7,7 +7,7 @@ import { ApiError } from "../../../src/kube/errors.js";
 import { syncedHpa } from "../plans/hpa-fixtures.js";
 import { FAILS, see, step } from "../plans/scaled-object-fixtures.js";
 
-const answer = (status) => new ApiError(status, "", "in any words");
+const answer = (status, reason = "AnyReason") => new ApiError(status, reason, "in any words");
 
 test.for([
   ["a query that the backend refuses", {}, answer(500), /network is not at fault/],
@@ -18,6 +18,7 @@ test.for([
     /network is not at fault/,
   ],
   ["a backend that is down", {}, answer(503), /can reach it/],
+  ["the aggregator's own 503", {}, answer(503, ""), /did not reach Plimsoll/],
   ["a slow backend", { errorCode: "UNAVAILABLE" }, answer(504), /raise its timeout/],
   ["an answer that is too large", { errorCode: "RESOURCE_EXHAUSTED" }, answer(503), /A limit was reached/],
   ["a flag", { code: "permission", errorCode: "FAILED_PRECONDITION" }, answer(500), /change the flag/],
