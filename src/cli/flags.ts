@@ -1,13 +1,25 @@
 // Flags in Kubernetes' style, each with a PLIMSOLL_* variable.
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, InvalidArgumentError, Option, type ParseOptionsResult } from "commander";
 import { httpUrl, parseDuration, parseFlag, splitList } from "../../scalers/contract/values.js";
 import { parseQuantity } from "../../scalers/kit/quantity.js";
 import { parseInstant } from "../base/instant.js";
 import { asUsage, UsageError } from "../base/usage-error.js";
 import { parseSelector } from "../resources/selector.js";
 
+/** Commander would take the name in `--tune worker` for the switch's value. */
+class WithSwitches extends Command {
+  override parseOptions(args: string[]): ParseOptionsResult {
+    const isBareSwitch = (arg: string, next = ""): boolean =>
+      this.options.some(({ long, optional }) => optional && long === arg) && parseFlag(next) === undefined;
+    return super.parseOptions(args.map((arg, at) => (isBareSwitch(arg, args[at + 1]) ? `${arg}=true` : arg)));
+  }
+}
+
 export const commandWith = (name: string, description: string, flags: readonly Option[]): Command =>
-  flags.reduce((command, each) => command.addOption(each), new Command(name).description(description));
+  flags.reduce<Command>(
+    (command, each) => command.addOption(each),
+    new WithSwitches(name).description(description),
+  );
 
 /** Under a heading of their own in `--help`. */
 export const group = (heading: string, flags: Option[]): Option[] =>

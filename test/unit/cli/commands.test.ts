@@ -55,6 +55,7 @@ describe.concurrent("the program", () => {
   const RULES = "query m --adapter-config rules.txt --prometheus-url";
   test.each([
     ["replay app -f . --arrivals arrivals.csv --start-time 1s", /give --pod-rate/],
+    ["replay --tune app -f .", /--tune need --arrivals/],
     ["replay app -f . --step 1ms", /whole number of seconds/],
     ["replay app -f . --set cooldownPeriod", /must be FIELD=VALUE/],
     [
