@@ -52,7 +52,9 @@ async function check(flags: CheckFlags): Promise<void> {
   const unknown = flags.ignore?.find((code) => !CODES.includes(code));
   if (unknown) throw new UsageError(`--ignore ${unknown} is not a code; the codes are ${CODES.join(", ")}`);
 
-  const rules = flags.adapterConfig ? await checkAdapterConfig(flags.adapterConfig) : undefined;
+  const rules = flags.adapterConfig
+    ? await checkAdapterConfig(flags.adapterConfig, flags.prometheusUrl)
+    : undefined;
   const parts = await findingsFor({ ...flags, adapterRules: rules?.config });
   // There is a plan while there is something to move from KEDA.
   const showsDifferences = flags.differences ?? parts.some(({ plan }) => plan);

@@ -45,18 +45,20 @@ function fileEntries({ text, needsRendering, ...found }: FileProblem, named: rea
   ];
 }
 
-/** A command that failed earlier in a pipe leaves nothing to find fault with, and that must not pass. */
-function emptyInputs({ objects }: Manifests, named: readonly string[]): Entry[] {
+/** A command that failed leaves nothing in its pipe or file to find fault with, and that must not pass. */
+function emptyInputs({ objects }: Manifests, named: readonly string[], files: readonly string[]): Entry[] {
   const piped = displayName(STANDARD_INPUT);
-  const isEmpty = (name: string): boolean =>
-    objects.length === 0 || (name === piped && !objects.some(({ file }) => file === piped));
-  return named.filter(isEmpty).map((file) => ({
-    severity: "error",
-    code: "empty",
-    file,
-    message: "it holds no Kubernetes object",
-    remedy: file === piped ? "see whether the command before the pipe failed" : undefined,
-  }));
+  const empty = new Set(files);
+  for (const { file } of objects) empty.delete(file);
+  return named
+    .filter((name) => objects.length === 0 || empty.has(name))
+    .map((file) => ({
+      severity: "error",
+      code: "empty",
+      file,
+      message: "it holds no Kubernetes object",
+      remedy: file === piped ? "see whether the command before the pipe failed" : undefined,
+    }));
 }
 
 function asApplied({ object, namespace }: Item, otherwise: string): Manifest {
@@ -121,11 +123,12 @@ async function problemsOf(
   return [...refusals, ...quoting, ...further.filter(({ path }) => !refused.has(formatPath(path)))];
 }
 
-/** `named` are the inputs that the user gave, as they are shown. */
+/** `named` are the inputs that the user gave, and `files` those that were read, both as they are shown. */
 async function checkManifests(
   manifests: Manifests,
   named: readonly string[],
   options: CheckOptions,
+  files: readonly string[] = [],
 ): Promise<Findings> {
   const policy = await policyFrom(options);
   const repository = new Repository(manifests, options.namespace);
@@ -155,12 +158,19 @@ async function checkManifests(
     objects.push(objectReport({ kind: object.kind, namespace, name }, judged, placeOf));
   }
   const ofFiles = manifests.problems.flatMap((found) => fileEntries(found, named));
-  const empty = ofFiles.some(isError) ? [] : emptyInputs(manifests, named);
+  const empty = ofFiles.some(isError) ? [] : emptyInputs(manifests, named, files);
   return { findings: [...ofFiles, ...empty, ...repository.kustomizations.warnings], objects };
 }
 
-export const checkFiles = async (paths: readonly string[], options: CheckOptions): Promise<Findings> =>
-  checkManifests(await readManifestFiles(await listManifestFiles(paths)), paths.map(displayName), options);
+export async function checkFiles(paths: readonly string[], options: CheckOptions): Promise<Findings> {
+  const files = await listManifestFiles(paths);
+  return checkManifests(
+    await readManifestFiles(files),
+    paths.map(displayName),
+    options,
+    files.map(displayName),
+  );
+}
 
 /** Each is judged alone, because overlays usually go to different clusters. */
 export const checkKustomizations = (folders: readonly string[], options: CheckOptions): Promise<Findings[]> =>

@@ -23,6 +23,21 @@ test("a query whose brackets do not pair up is an error at its line", async () =
   ]);
 });
 
+test("Go's usual delimiters get a warning", async () => {
+  const file = "rules:\n- seriesQuery: up\n  metricsQuery: sum(<<.Series>>) by ({{ .GroupBy }})\n";
+  const { findings } = await checkAdapterConfig(join(folderWith({ file }), "file"));
+  expect(findings.slice(1)).toMatchObject([{ severity: "warning", line: 3, remedy: "write << .GroupBy >>" }]);
+});
+
+test.each(["prometheus.monitoring", "http://prometheus:9090"])(
+  "the chart's url %s, which the server would refuse, gets a warning unless a flag replaces it",
+  async (url) => {
+    const path = join(folderWith({ file: { prometheus: { url } } }), "file");
+    expect((await checkAdapterConfig(path)).findings.slice(1)).toMatchObject([{ field: "prometheus.url" }]);
+    expect((await checkAdapterConfig(path, "http://127.0.0.1:1")).findings).toHaveLength(1);
+  },
+);
+
 test("a file that is not there is an error", async () => {
   const { findings } = await checkAdapterConfig(join(folderWith({}), "file"));
   expect(findings).toMatchObject([{ severity: "error", message: expect.stringContaining("ENOENT") }]);

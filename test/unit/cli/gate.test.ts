@@ -35,6 +35,16 @@ describe("check", { timeout: 60_000 }, () => {
     expect([code, stdout]).toEqual([1, expect.stringContaining("<stdin>: error")]);
   });
 
+  test("as does an empty file that is named, but not one in a folder", async () => {
+    const cwd = folderWith({ "a.yaml": [deployment("app")], "rendered.yaml": "" });
+    const named = await plimsoll(["check", "-f", "a.yaml", "-f", "./rendered.yaml"], { cwd });
+    expect([named.code, named.stdout]).toEqual([
+      1,
+      expect.stringMatching(/^rendered.yaml: error: it holds no/),
+    ]);
+    expect((await plimsoll(["check", "-f", "."], { cwd })).code).toBe(0);
+  });
+
   test("differences from KEDA show only when asked for", async () => {
     const input = toYaml(scaledJob("work", [prometheus()]));
     const [plain, asked] = await Promise.all([piped(input), piped(input, "--differences")]);
