@@ -115,7 +115,9 @@ export const replayCommand = (): Command =>
       urlFlag("--prometheus", "the server that scrapes Plimsoll or KEDA, for triggers with no history"),
       urlFlag("--server-address", "where to reach the server of prometheus triggers from here"),
       countFlag("--replicas <count>", "the count to start with (default: what the first values ask for)"),
-      flag("--arrivals <file>", "simulate the queue, with the arrivals in this seconds,arrivals file"),
+      flag("--arrivals <file>", "simulate the queue, over the whole of this seconds,arrivals file").conflicts(
+        ["since", "step"],
+      ),
       flag("--arrivals-query <query>", "simulate the queue, with arrivals a second from Prometheus"),
       flag("--pod-rate <rate>", "what one busy pod finishes, such as 2/s").argParser(
         refusing(RATE_FORMAT, parseRate),

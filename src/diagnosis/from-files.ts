@@ -1,12 +1,15 @@
 // For the commands that work on one object from manifest files.
-import { describeProblems } from "../../scalers/contract/problem.js";
+import { describeProblems, type Problem } from "../../scalers/contract/problem.js";
 import { Schedules } from "../catalog/schedules.js";
 import { type Kind, NAMESPACE } from "../resources/kinds.js";
 import { selectsLabels } from "../resources/label-selector.js";
 import type { KubeObject, Manifest } from "../resources/object.js";
+import type { ScaledObjectSpec } from "../resources/scaled-object.js";
 import { QUOTA_KINDS } from "../resources/scaling-quota.js";
 import { SCHEDULE_KINDS } from "../resources/scaling-schedule.js";
+import { malformedTargetWait } from "../resources/target-wait.js";
 import { validate } from "../resources/validation.js";
+import { generatedHpaProblems } from "../rules/hpa.js";
 import { FileSource, RENDER_OVERLAY } from "../sources/file-source.js";
 import { listManifestFiles, readManifestFiles } from "../sources/manifest-files.js";
 import { describeProblem, isKustomization } from "../sources/manifest-text.js";
@@ -40,6 +43,12 @@ export function locate(
   if (object) return object;
   throw source.explainAbsence(likeliest, found?.namespace ?? namespace ?? "default", name);
 }
+
+/** What a ScaledObject's definition lets pass, though a cluster would not scale it as written. */
+export const unusableSettings = (object: Manifest, spec: ScaledObjectSpec): Problem[] => [
+  ...malformedTargetWait(object),
+  ...generatedHpaProblems(spec),
+];
 
 /** A share depends on what the quota's other members want, so files can only tell that there is one. */
 export function quotaNotes(

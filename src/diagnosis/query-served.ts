@@ -9,11 +9,16 @@ import { toValueList } from "../api/value-list.js";
 import { systemClock } from "../base/clock.js";
 import type { Readings } from "../readings/readings.js";
 import type { GetMetricResponse } from "../readings/service.js";
-import { servedName } from "../resources/external-metric.js";
+import { externalMetrics, servedName } from "../resources/external-metric.js";
 import { EXTERNAL_METRIC, NAMESPACE, POD } from "../resources/kinds.js";
 import { CUSTOM_API } from "../resources/metrics-apis.js";
+import { scaledJobs } from "../resources/scaled-job.js";
+import { scaledObjects } from "../resources/scaled-object.js";
 import { parseSelector } from "../resources/selector.js";
 import type { FileSource } from "../sources/file-source.js";
+import { parseObjectName } from "./object-name.js";
+
+export const QUERIED_KINDS = [externalMetrics, scaledObjects, scaledJobs] as const;
 
 export interface Answer {
   /** As the API would answer. */
@@ -47,14 +52,23 @@ export async function queryServed(
   const [asked = "", ...described] = text.split("/").reverse();
   const [resource, objectName = "*"] = described.reverse();
   const isCustom = described.length === 2 || builtInKind(resource ?? "") !== undefined;
+  // With a kind before it, a name means an object of that kind and nothing else.
+  const hasKind = !isCustom && resource !== undefined;
+  if (hasKind && parseObjectName(text, QUERIED_KINDS).kinds[0] !== externalMetrics) return undefined;
+  const isInScope = ({ namespace }: { namespace?: string }): boolean =>
+    (options.namespace ?? namespace) === namespace;
   const renamed = source
     .store(EXTERNAL_METRIC)
     .values()
-    .filter((object) => servedName(object) !== object.metadata.name)
-    .filter(({ metadata }) => (options.namespace ?? metadata.namespace) === metadata.namespace)
+    .filter((object) => servedName(object) !== object.metadata.name && isInScope(object.metadata))
     .find((object) => object.metadata.name === asked || servedName(object) === asked.toLowerCase());
-  const isRule =
-    options.adapterConfig !== undefined && !source.references().some(({ name }) => name === asked);
+  const isObject = source
+    .references()
+    .some(
+      (each) =>
+        each.name === asked && isInScope(each) && QUERIED_KINDS.some(({ kind }) => kind === each.kind),
+    );
+  const isRule = options.adapterConfig !== undefined && !hasKind && !isObject;
   if (!isCustom && !renamed && !isRule) return undefined;
 
   const adapter = options.adapterConfig && (await openAdapter(options.adapterConfig, options, print.warn));

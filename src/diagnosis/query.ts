@@ -4,6 +4,7 @@ import type { Scaler } from "../../scalers/contract/index.js";
 import { describeProblem } from "../../scalers/contract/problem.js";
 import { toValueList } from "../api/value-list.js";
 import { type DefinitionKind, scaledJobKind, scaledObjectKind } from "../rules/definition-kinds.js";
+import { annotationTraps } from "../rules/traps.js";
 import { type Definition, describeDefinition, type Policy, type Resolved } from "../catalog/definition.js";
 import { pausesOf } from "../plans/pauses.js";
 import { describeEffect } from "../plans/schedule-status.js";
@@ -21,9 +22,9 @@ import { parseSelector, requiredValue } from "../resources/selector.js";
 import { targetWaitOf } from "../resources/target-wait.js";
 import { createTelemetry } from "../telemetry/telemetry.js";
 import { describeDemand, describeRange, describeValues, metricsIn, workScaledObject } from "./arithmetic.js";
-import { loadFiles, locate, quotaNotes } from "./from-files.js";
+import { loadFiles, locate, quotaNotes, unusableSettings } from "./from-files.js";
 import { policyFrom, type PolicySettings } from "../catalog/policy.js";
-import { type Answer, describeSeries, queryServed } from "./query-served.js";
+import { type Answer, describeSeries, QUERIED_KINDS, queryServed } from "./query-served.js";
 import { UsageError } from "../base/usage-error.js";
 
 const SIZED_BY_WAIT =
@@ -53,6 +54,7 @@ async function queryScaled(
   object: Manifest,
   at: number,
   jobs: QueryOptions,
+  warn: (message: string) => void,
 ): Promise<QueryResult> {
   const { namespace = "", name } = object.metadata;
   const isJob = object.kind === scaledJobs.kind;
@@ -62,6 +64,8 @@ async function queryScaled(
   if (definition.problem !== undefined) throw failure(definition.problem);
   const badAnnotation = annotationProblem(object);
   if (badAnnotation) throw failure(describeProblem(badAnnotation));
+  const unusable = isJob ? [] : unusableSettings(object, definition.spec as ScaledObjectSpec);
+  for (const found of [...unusable, ...annotationTraps(object)]) warn(describeProblem(found));
   const outcomes = await Promise.all(
     definition.triggers.map((trigger) =>
       outcomeOf(trigger, (binding) => cache.poll(binding, { arrivedAfter: -Infinity })),
@@ -137,7 +141,7 @@ export async function queryFiles(
     // The HPA's way of asking: a metric's name, and the ScaledObject in the selector.
     const owner = requiredValue(selector, SCALED_OBJECT_LABEL);
     const wanted = owner === undefined ? text : `${scaledObjects.kind}/${owner}`;
-    const object = locate(source, wanted, options.namespace, [externalMetrics, scaledObjects, scaledJobs]);
+    const object = locate(source, wanted, options.namespace, QUERIED_KINDS);
     const { namespace = "", name } = object.metadata;
     if (owner !== undefined || object.kind === externalMetrics.kind) {
       const response = await readings.service.getMetric({
@@ -149,7 +153,7 @@ export async function queryFiles(
     }
     if (options.selector)
       throw new UsageError(`-l picks among an ExternalMetric's series, and ${name} is a ${object.kind}`);
-    return queryScaled(readings, object, at, options);
+    return queryScaled(readings, object, at, options, warn);
   }
 
   try {

@@ -1,8 +1,8 @@
 // The items that arrive in each second, from a `seconds,arrivals` file or from a recorded rate.
-import { readFile, stat } from "node:fs/promises";
 import { parse } from "csv-parse/sync";
 import { messageOf } from "../../../scalers/contract/index.js";
 import { parseDecimal } from "../../../scalers/contract/values.js";
+import { readText } from "../../sources/manifest-files.js";
 import { seededRandom } from "./queue.js";
 
 export interface Bucket {
@@ -12,7 +12,6 @@ export interface Bucket {
   arrivals: number;
 }
 
-const MAX_FILE_MIB = 16;
 const MAX_DAYS = 31;
 const MAX_ITEMS = 200_000_000;
 /** The year 2286. Grafana and JavaScript write times in milliseconds, which are far above this. */
@@ -119,9 +118,7 @@ export function parseArrivals(text: string, warn: (message: string) => void): Bu
 
 export async function readArrivals(path: string, warn: (message: string) => void): Promise<Bucket[]> {
   try {
-    if ((await stat(path)).size > MAX_FILE_MIB * 2 ** 20)
-      throw new Error(`it is over the limit of ${MAX_FILE_MIB} MiB; use longer buckets`);
-    const text = new TextDecoder().decode(await readFile(path));
+    const text = await readText(path);
     if (text.includes("\0")) throw new Error("it is not UTF-8 text; save it as CSV in UTF-8");
     return parseArrivals(text, warn);
   } catch (error) {

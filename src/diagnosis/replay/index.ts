@@ -16,7 +16,14 @@ import { Recordings, type RecordingSettings } from "./recordings.js";
 import type { Counts, Scenario } from "./simulate.js";
 import { type Totals, totalsOf } from "./totals.js";
 import { bestOf, ON_TIME, targetWaitTrial, thresholdTrials, type Trial } from "./tune.js";
-import { nameOf, type Variant, type Variants, type VariantSettings, variantsOf } from "./variants.js";
+import {
+  nameOf,
+  type Variant,
+  type Variants,
+  type VariantSettings,
+  variantsOf,
+  warningsOf,
+} from "./variants.js";
 
 export interface ReplayOptions extends VariantSettings, RecordingSettings, LoadSettings {
   filename: string[];
@@ -191,6 +198,7 @@ export async function replayFiles(
   if (options.arrivals === undefined) rangeOf(options);
   const source = await loadFiles(options, warn);
   const variants = await variantsOf(source, text, options);
+  for (const warning of warningsOf(variants.given[0])) warn(warning);
   const result = await replay({ options, variants, schedules: new Schedules(source), warn, progress });
   const quotas = new Set(variants.given.flatMap(({ object }) => quotaNotes(source, object)));
   return {

@@ -20,6 +20,8 @@ export function parseOverride(written: string): Override {
   const keys = (field.match(new RegExp(KEY, "g")) ?? []).map((key) =>
     /^\d+$/.test(key) ? Number(key) : key.replace(/\\(.)/g, "$1"),
   );
+  // Labels and annotations are flat, so a further dot is part of the name.
+  if (keys[0] === "metadata" && keys.length > 2) keys.push(keys.splice(2).join("."));
   const path = keys[0] === "spec" || keys[0] === "metadata" ? keys : ["spec", ...keys];
   // These hold only text, which YAML would misread: a query's braces, or a cron expression's star.
   const isText =
@@ -32,19 +34,31 @@ export function parseOverride(written: string): Override {
   }
 }
 
+const replaces = (later: Override, earlier: Override): boolean =>
+  later.path.every((key, at) => key === earlier.path[at]);
+
 /** The later of two for one field would win without a word, as it would over one for a field inside it. */
 export function parseOverrides(flags: readonly string[]): Override[] {
   const overrides = flags.map(parseOverride);
   overrides.forEach((later, index) => {
-    const earlier = overrides
-      .slice(0, index)
-      .find(({ path }) => later.path.every((key, at) => key === path[at]));
+    const earlier = overrides.slice(0, index).find((each) => replaces(later, each));
     if (earlier)
       throw new UsageError(
         `--set ${earlier.written} and --set ${later.written} set the same field; give one, or run replay for each`,
       );
   });
   return overrides;
+}
+
+export const removesNothing = (root: unknown, { path, value }: Override): boolean =>
+  value === undefined && valueAt(root, path) === undefined;
+
+/** The flags that make both changes to `root` in one run, with none that would be refused. */
+export function combined(root: unknown, first: readonly string[], then: readonly Override[]): string[] {
+  return [
+    ...first.filter((flag) => !then.some((later) => replaces(later, parseOverride(flag)))),
+    ...then.filter((later) => !removesNothing(root, later)).map(({ written }) => written),
+  ];
 }
 
 /** A changed copy. */

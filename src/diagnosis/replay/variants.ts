@@ -6,12 +6,12 @@ import type { Trigger } from "../../catalog/trigger.js";
 import { phaseOf } from "../../plans/scaled-object/step.js";
 import { type Kind, SCALED_JOB } from "../../resources/kinds.js";
 import { type ScaledObject, scaledObjects } from "../../resources/scaled-object.js";
-import { malformedTargetWait } from "../../resources/target-wait.js";
 import { scaledObjectKind } from "../../rules/definition-kinds.js";
 import { listAt, valueAt } from "../../rules/fields.js";
+import { annotationTraps } from "../../rules/traps.js";
 import type { FileSource } from "../../sources/file-source.js";
-import { locate } from "../from-files.js";
-import { type Override, parseOverrides, withOverride } from "./overrides.js";
+import { locate, unusableSettings } from "../from-files.js";
+import { combined, type Override, parseOverrides, removesNothing, withOverride } from "./overrides.js";
 import type { Scenario } from "./simulate.js";
 import { UsageError } from "../../base/usage-error.js";
 
@@ -55,17 +55,22 @@ async function resolve(source: FileSource, policy: Policy, object: ScaledObject)
     if (trigger.target === undefined && !definition.formula)
       throw failure(`${nameOf(trigger)}: its target is not in the files, so it cannot be replayed`);
   }
-  const malformed = malformedTargetWait(object);
-  if (malformed.length > 0) throw failure(describeProblems(malformed));
+  const unusable = unusableSettings(object, definition.spec);
+  if (unusable.length > 0) throw failure(describeProblems(unusable));
   return { object, definition, set: [] };
 }
 
+export const warningsOf = ({ object, definition }: Variant): string[] => [
+  ...definition.triggers.flatMap(({ warnings }) => warnings),
+  ...annotationTraps(object).map(({ message }) => message),
+];
+
 /** A mistyped field would otherwise give two equal runs, and the conclusion that it does not matter. */
 function requireEffect(overrides: readonly Override[], before: Variant, after: Variant): void {
-  const warningsOf = ({ definition }: Variant): string[] =>
-    definition.triggers.flatMap(({ warnings }) => warnings);
   const ignored = warningsOf(after).find((warning) => !warningsOf(before).includes(warning));
   if (ignored) throw new UsageError(`--set: ${ignored}`);
+  const idle = overrides.find((each) => removesNothing(before.object, each));
+  if (idle) throw new UsageError(`--set ${idle.written}: the object has no such field to remove`);
   const { labels, annotations } = after.object.metadata;
   const read = { metadata: { labels, annotations }, spec: after.definition.spec };
   for (const { written, path, value } of overrides)
@@ -96,10 +101,11 @@ export async function variantsOf(
   const stored = locate(source, text, options.namespace, [scaledObjects]) as ScaledObject;
   const policy = await policyFrom(options);
   const written = await resolve(source, policy, withServerAddress(stored, options.serverAddress));
-  const change: Variants["change"] = async (base, set) => ({
-    ...(await resolve(source, policy, parseOverrides(set).reduce(withOverride, base.object))),
-    set: [...base.set, ...set],
-  });
+  const change: Variants["change"] = async (base, set) => {
+    const changes = parseOverrides(set);
+    const variant = await resolve(source, policy, changes.reduce(withOverride, base.object));
+    return { ...variant, set: combined(written.object, base.set, changes) };
+  };
   if (overrides.length === 0) return { given: [written], change, policy };
   const changed = await change(written, options.set ?? []);
   requireEffect(overrides, written, changed);

@@ -147,6 +147,18 @@ describe("--tune", () => {
     ).toEqual(best);
   });
 
+  test("gives each field once, also one that --set had changed", async () => {
+    const given = ["triggers[0].metadata.listLength=20", "pollingInterval=5"];
+    const flags = ["--tune", ...given.flatMap((each) => ["--set", each])];
+    const { runs } = await json(
+      worker([listTrigger(30)], undefined, { pollingInterval: undefined }),
+      flags,
+      "0,5\n60,5",
+    );
+    expect(runs[2].set).toEqual(["pollingInterval=5", "triggers[0].metadata.listLength=30"]);
+    expect(runs.at(-1).set.join()).toMatch(/^[^,]*listLength=20,[^,]*target-wait=30s,[^,]*pod-rate=1\/s$/);
+  });
+
   test("tries a minimum where surges outrun the start-up time", async () => {
     const batches = "seconds,arrivals\n0,1\n60,1\n120,1\n180,1200\n240,1\n300,1";
     const { runs, recommended } = await json(
@@ -199,6 +211,7 @@ test.each([
   [["--pod-rate", "1/s"], SURGE, /give --start-time/],
   [["--start-time", "1s"], SURGE, /give --pod-rate/],
   [["--pod-rate", "1"], SURGE, /such as 2\/s/],
+  [[...LOAD, "--since", "5m"], SURGE, /cannot be used with option '--since/],
   [[...LOAD, "--arrivals-query", "up"], SURGE, /not both/],
   [[...LOAD, "--arrivals-query", "up"], null, /give --prometheus/],
   [LOAD, "seconds,arrivals\n0,0\n1,0", /nothing arrives/],
@@ -215,6 +228,19 @@ test.each([
 ])("%j is a mistake in the flags, for which the command exits 2", (flags, arrivals) =>
   expect(replay(worker([listTrigger(30)]), flags, arrivals)).rejects.toBeInstanceOf(UsageError),
 );
+
+test("reads arrivals as PowerShell saves them", async () => {
+  const { runs } = await json(worker([listTrigger(30)]), [], Buffer.from("\uFEFF0,5\r\n60,7", "utf16le"));
+  expect(runs[0].items).toBe(12);
+});
+
+test("warns of a misspelt parameter, whose default the figures then rest on", async () => {
+  const error = vi.spyOn(console, "error").mockImplementation(() => {});
+  onTestFinished(() => error.mockRestore());
+  const metadata = { address: "a:1", listName: "q", listLenght: "30" };
+  await json(worker([{ type: "redis", metadata }]));
+  expect(error.mock.calls.join()).toMatch(/listLenght is unknown and ignored/);
+});
 
 test("a quota that selects the object is named, since a replay leaves it out", async () => {
   const quota = {

@@ -133,6 +133,7 @@ test.each([
     { peak: 2 },
   ],
   [String.raw`metadata.annotations.autoscaling\.keda\.sh/paused-replicas=2`, { peak: 2, podHours: 2 }],
+  ["metadata.annotations.autoscaling.keda.sh/paused-replicas=2", { peak: 2, podHours: 2 }],
 ])("--set %s changes only the second run", async (change, second) => {
   const { runs } = await replay([app([await recorded(burst)])], { set: [change] });
   expect(runs).toMatchObject([{ peak: 10 }, second]);
@@ -141,6 +142,12 @@ test.each([
 test.each([
   [{ set: ["maxReplicas=3"] }, /not a field/],
   [{ set: ["triggers[0].metadata.desiredReplica=3"] }, /unknown.*desiredReplicas/],
+  [{ set: ["maxReplicas=null"] }, /no such field to remove/],
+  [{ set: ["metadata.annotations.plimsoll.dev/targetwait=30s"] }, /did you mean "plimsoll.dev\/target-wait"/],
+  [
+    { set: ["advanced.horizontalPodAutoscalerConfig.behavior.scaleDown.stabilizationWindowSeconds=7200"] },
+    /from 0 to 3600/,
+  ],
   [{ set: ["triggers[2].name=a"] }, /no item 2/],
   [{ set: ["maxReplicaCount=many"] }, /maxReplicaCount/],
   [
