@@ -56,11 +56,9 @@ export class BothApis implements MetricsService {
   getMetric(request: GetMetricRequest, call?: CallOptions): Promise<GetMetricResponse> {
     const { definitions, rules, live, clock } = this.options;
     const found = rules ? this.#external(request, rules) : definitions.getMetric(request);
-    const checked = found.then((answer) =>
-      live && answer.lowerBound && answer.values.length > 0
-        ? refuseExternalScaleIn(live, request, answer).then(() => answer)
-        : answer,
-    );
+    const checked = live
+      ? found.then((answer) => refuseExternalScaleIn(live, request, answer).then(() => answer))
+      : found;
     return withCallOptions(clock, checked, call);
   }
 
@@ -100,11 +98,10 @@ export class BothApis implements MetricsService {
     if (values.length === 0 && objectName !== "*")
       throw notFound(`the metric ${name} has no series for ${resourceName(kind)} ${objectName}`);
     const { live } = this.options;
-    if (live && answer.lowerBound && values.length > 0) {
-      // An HPA asks about its own namespace without being in one.
-      const asker = kind === NAMESPACE ? objectName : namespace;
-      if (asker) await refuseCustomScaleIn(live, { ...request, namespace: asker }, { ...answer, values });
-    }
+    // An HPA asks about its own namespace without being in one.
+    const asker = kind === NAMESPACE ? objectName : namespace;
+    if (live && asker)
+      await refuseCustomScaleIn(live, { ...request, namespace: asker }, { ...answer, values });
     return { ...answer, values };
   }
 

@@ -29,6 +29,7 @@ async function refuseScaleIn(
   { values, lowerBound }: GetMetricResponse | GetCustomMetricResponse,
   targetIfAsking: TargetIfAsking,
 ): Promise<void> {
+  if (!lowerBound || values.length === 0) return;
   const value = sumOf(values);
   const { apiVersion, plural } = HPA;
   const hpas = live.list(namespace, { apiVersion, plural }, AbortSignal.timeout(LIST_WITHIN_MS));
