@@ -1,20 +1,18 @@
-import { Counter, Histogram, type Registry } from "prom-client";
+import { Histogram, type Registry } from "prom-client";
+import { addTo } from "../base/counts.js";
+import { pointsBy, registerScraped } from "../telemetry/scraped.js";
 
 export class QueryMetrics {
-  // prom-client validates and hashes labels on each call, so counts reach it only at a scrape.
-  readonly #unscraped = new Map<number, number>();
+  // prom-client validates and hashes labels on each call, so the counts are kept here.
+  readonly #byCode = new Map<string, number>();
   readonly #duration: Histogram;
 
   constructor(registry: Registry) {
-    const queries = new Counter({
+    registerScraped(registry, {
       name: "plimsoll_queries_total",
       help: "Metric queries, by HTTP status code.",
-      labelNames: ["code"],
-      registers: [registry],
-      collect: (): void => {
-        for (const [code, count] of this.#unscraped) queries.inc({ code }, count);
-        this.#unscraped.clear();
-      },
+      type: "counter",
+      points: () => pointsBy("code", this.#byCode),
     });
     this.#duration = new Histogram({
       name: "plimsoll_query_duration_seconds",
@@ -25,7 +23,7 @@ export class QueryMetrics {
   }
 
   record(code: number, seconds: number): void {
-    this.#unscraped.set(code, (this.#unscraped.get(code) ?? 0) + 1);
+    addTo(this.#byCode, String(code), 1);
     this.#duration.observe(seconds);
   }
 }
