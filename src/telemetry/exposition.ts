@@ -30,12 +30,15 @@ async function* partsOf(texts: string[], scraped: [ScrapedMetric, Point[]][]): A
   }
 }
 
-/** The values are all taken before this resolves, so they are of one moment. */
+/** The values are all taken before this resolves, and those of one group are of one moment. */
 export async function exposition(registry: Registry): Promise<AsyncIterable<string>> {
   const scraped: [ScrapedMetric, Point[]][] = [];
   const texts: Promise<string>[] = [];
+  let group: string | undefined;
   for (const registered of registry.getMetricsAsArray()) {
     const metric = scrapedMetrics.get(registered);
+    if (metric?.group !== group) await setImmediate();
+    group = metric?.group;
     if (metric) scraped.push([metric, metric.points()]);
     else texts.push(registry.getSingleMetricAsString(registered.name));
   }

@@ -11,6 +11,8 @@ export interface ScrapedMetric {
   name: string;
   help: string;
   type?: "gauge" | "counter";
+  /** Other work may run between two groups. Metrics that are registered in a row without one are a group too. */
+  group?: string;
   /** No two may have the same labels. */
   points: () => Point[];
 }

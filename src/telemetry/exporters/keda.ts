@@ -153,6 +153,7 @@ export function registerKedaMetrics(readings: Readings, runs: Runs, registry: Re
     registerScraped(registry, {
       name,
       help,
+      group: "keda",
       // Despite their names, KEDA's two `registered_total` metrics are gauges.
       type: name.endsWith("_errors_total") ? "counter" : "gauge",
       points() {

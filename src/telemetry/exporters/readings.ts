@@ -47,6 +47,7 @@ export function registerTriggerGauges(
     registerScraped(registry, {
       name,
       help,
+      group: name,
       points() {
         const points: Point[] = [];
         for (const { kind, namespace, name: owner, triggers } of reportedDefinitions(catalog).definitions) {

@@ -34,3 +34,12 @@ test("lets other work run between the parts of a long metric", async () => {
   expect(linesOf(await text(parts))).toHaveLength(5_005);
   expect(ran).toBe(true);
 });
+
+test("lets other work run between two groups of metrics, and not within one", async () => {
+  const registry = new Registry();
+  let ran = 0;
+  const points = () => (setImmediate(() => (ran = 1)), [{ labels: {}, value: ran }]);
+  for (const [name, group] of Object.entries({ a: "one", b: "one", c: "two" }))
+    registerScraped(registry, { name, help: "Slow.", group, points });
+  expect((await text(await exposition(registry))).match(/^\w \d$/gm)).toEqual(["a 0", "b 0", "c 1"]);
+});
