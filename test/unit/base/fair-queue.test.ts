@@ -74,3 +74,38 @@ test("after a turn on the CPU comes a rest of one and a half times its length", 
   await clock.advance(1);
   expect(begun).toEqual(["a", "b"]);
 });
+
+/** Starts work of several turns of 100 ms for each namespace, and gives the order in which the turns began. */
+async function orderOfTurns(turnsByNamespace) {
+  const clock = fakeClock();
+  let busyMs = 0;
+  const turns = new CpuTurns({ ...clock, monotonic: () => clock.monotonic() + busyMs });
+  let order = "";
+  const work = Object.entries(turnsByNamespace).map(async ([namespace, count]) => {
+    const { signal } = new AbortController();
+    for (let turn = 0; turn < count; turn++) {
+      await turns.take(namespace, signal);
+      order += namespace;
+      busyMs += 100;
+    }
+  });
+  let isDone = false;
+  void Promise.all(work).then(() => (isDone = true));
+  while (!isDone) await clock.advance(50);
+  return order;
+}
+
+test("work of several turns ends before the next begins, unless it goes on for too long", async () => {
+  expect(await orderOfTurns({ a: 3, b: 2 })).toBe("aaabb");
+  expect(await orderOfTurns({ a: 1, b: 10, c: 1 })).toBe("abbbbbbbcbbb");
+});
+
+test("work that is cancelled between two of its turns fails, and the next begins", async () => {
+  const turns = new CpuTurns(fakeClock());
+  const read = new AbortController();
+  await turns.take("a", read.signal);
+  const [second, other] = [turns.take("a", read.signal), turns.take("b")];
+  read.abort(new Error("too late"));
+  await expect(second).rejects.toThrow("too late");
+  await other;
+});
