@@ -1,5 +1,7 @@
 import { azureScope, inCloud } from "./kit/azure/clouds.js";
 import { azureLoginOf, azureLoginParameters, exampleAzureLogin } from "./kit/azure/login.js";
+import { uncheckedList } from "./kit/http/answers.js";
+import { mapInTurns } from "./kit/in-turns.js";
 import {
   defineHttpScaler,
   flag,
@@ -10,7 +12,6 @@ import {
   misconfigured,
   SLOW_API_TIMEOUT_MS,
   text,
-  textLabels,
   thresholdParameters,
   toMetricValue,
   urlPath,
@@ -21,7 +22,7 @@ const NUMERIC = ["int", "long", "real", "decimal"];
 
 const table = z.object({
   columns: listOf(z.object({ name: z.string(), type: z.string() })),
-  rows: listOf(listOf(z.unknown())),
+  rows: listOf(uncheckedList),
 });
 const answer = z.object({ tables: listOf(table), error: z.unknown().optional() });
 
@@ -74,7 +75,7 @@ export const azureLogAnalytics = defineHttpScaler({
     };
   },
 
-  async read(api, { path, query, series }) {
+  async read(api, { path, query, series }, { account }) {
     const { tables, error } = await api.json(answer, { path, json: { query }, remedies });
     // A query that fails in part is answered with 200 and the rows that it got to.
     if (error) throw new MetricError("UNAVAILABLE", "Log Analytics answered only in part; narrow the query");
@@ -85,10 +86,11 @@ export const azureLogAnalytics = defineHttpScaler({
     const column = columns.findIndex(({ type }) => NUMERIC.includes(type));
     if (column < 0 && rows.length > 0) throw misconfigured("the query gives no column of numbers");
 
-    const samples = rows.map((row) => ({
+    const texts = columns.flatMap(({ name, type }, at) => (type === "string" ? { name, at } : []));
+    const samples = await mapInTurns(rows, account, (row) => ({
       value: toMetricValue(row[column], "the query's result"),
-      labels: textLabels(
-        Object.fromEntries(columns.map(({ name, type }, at) => [name, type === "string" && row[at]])),
+      labels: Object.fromEntries(
+        texts.filter(({ at }) => typeof row[at] === "string").map(({ name, at }) => [name, String(row[at])]),
       ),
     }));
     if (samples.some(({ value }) => value < 0)) throw misconfigured("the query's result is below 0");

@@ -1,6 +1,8 @@
 import { azureCloudParameter, azureScope, inCloud } from "./kit/azure/clouds.js";
 import { type AzureIdentity, requireOwnAuthority } from "./kit/azure/identity.js";
 import { azureLoginOf } from "./kit/azure/login.js";
+import { uncheckedSeries } from "./kit/http/answers.js";
+import { mapInTurns } from "./kit/in-turns.js";
 import {
   decimal,
   defineHttpScaler,
@@ -96,7 +98,7 @@ const series = z.object({
   data: listOf(point).nullish(),
 });
 const answer = z.object({
-  value: listOf(z.object({ errorCode: z.string().nullish(), timeseries: listOf(series) })),
+  value: listOf(z.object({ errorCode: z.string().nullish(), timeseries: uncheckedSeries })),
 });
 
 function identityOf(values: Values<typeof parameters>, trigger: TriggerContext): AzureIdentity {
@@ -216,13 +218,15 @@ export const azureMonitor = defineHttpScaler({
         `the metric has ${TOP} series or more; narrow metricFilter`,
       );
 
-    const samples = metric.timeseries.flatMap(({ metadatavalues, data }): Sample[] => {
+    const found = await mapInTurns(metric.timeseries, context.account, (item): Sample[] => {
+      const { metadatavalues, data } = api.check(series, item);
       const value = latestValue(data ?? [], search.aggregation, end, delayMs);
       const labels = Object.fromEntries(
         (metadatavalues ?? []).map((label) => [label.name.value, label.value]),
       );
       return value === undefined ? [] : [{ value, labels }];
     });
+    const samples = found.flat();
     if (samples.length > 0) return { samples };
     throw misconfigured(
       `the metric has no value in the last ${seconds + delayMs / 1000} s; check metricFilter, or lengthen metricAggregationInterval`,

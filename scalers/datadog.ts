@@ -1,3 +1,5 @@
+import { uncheckedSeries } from "./kit/http/answers.js";
+import { mapInTurns } from "./kit/in-turns.js";
 import {
   aggregate,
   decimal,
@@ -53,7 +55,7 @@ const seriesSchema = z.object({
 });
 const answerSchema = z.union([
   z.object({ status: z.literal("error") }),
-  z.object({ status: z.literal("ok"), series: listOf(seriesSchema) }),
+  z.object({ status: z.literal("ok"), series: uncheckedSeries }),
 ]);
 
 /** The newest buckets are often still empty, so the offset counts back from the last one that is not. */
@@ -68,8 +70,8 @@ function pointOf({ pointlist }: z.infer<typeof seriesSchema>, offset: number): n
 }
 
 function labelOf(tag: string): [string, string] {
-  const [name = "", ...value] = tag.split(":");
-  return [name, value.join(":")];
+  const colon = tag.indexOf(":");
+  return colon < 0 ? [tag, ""] : [tag.slice(0, colon), tag.slice(colon + 1)];
 }
 
 export const datadog = defineHttpScaler({
@@ -206,15 +208,15 @@ export const datadog = defineHttpScaler({
       throw misconfigured("Datadog cannot run the query; check it in its editor");
     if (answer.series.length === 0) return noData();
 
-    const points = answer.series.map((each) => pointOf(each, offsets.lastAvailablePointOffset));
-    if (series === "many" && !queryAggregator) {
-      return {
-        samples: answer.series.map(({ tag_set }, index) => ({
-          value: points[index] ?? unavailable(),
-          labels: Object.fromEntries((tag_set ?? []).map(labelOf)),
-        })),
-      };
-    }
+    const isLabelled = series === "many" && !queryAggregator;
+    const found = await mapInTurns(answer.series, context.account, (item) => {
+      const each = api.check(seriesSchema, item);
+      const labels = isLabelled ? Object.fromEntries((each.tag_set ?? []).map(labelOf)) : undefined;
+      return { point: pointOf(each, offsets.lastAvailablePointOffset), labels };
+    });
+    if (isLabelled)
+      return { samples: found.map(({ point, labels }) => ({ value: point ?? unavailable(), labels })) };
+    const points = found.map(({ point }) => point);
     if (points.length > 1 && !queryAggregator)
       throw misconfigured(
         `the query returned ${points.length} series, and a trigger takes one; set queryAggregator`,

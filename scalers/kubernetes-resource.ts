@@ -1,4 +1,5 @@
 import {
+  type Account,
   conflictingParameters,
   decimal,
   defineScaler,
@@ -46,11 +47,11 @@ function parseJson(stored: string, lines = false): unknown {
 }
 
 /** No message repeats any part of `stored`, which may be a Secret's. */
-async function numberIn(stored: string, query: Query, origin: string): Promise<number> {
+async function numberIn(stored: string, query: Query, origin: string, account: Account): Promise<number> {
   const { format, valueType, path, lines } = query;
   let found: unknown = stored;
   if (format !== "number") {
-    const document = format === "json" ? parseJson(stored, lines) : await parseYaml(stored, origin);
+    const document = format === "json" ? parseJson(stored, lines) : await parseYaml(stored, origin, account);
     if (document === undefined) throw misconfigured(`${origin} is not ${format.toUpperCase()}`);
     found = follow(path, document);
     if (found === undefined) throw misconfigured(`${origin} has nothing at valueLocation`);
@@ -134,10 +135,9 @@ export const kubernetesResource = defineScaler({
     if (stored === undefined) throw misconfigured(`${kind} ${name} has no key "${key}"`);
     if (query.format !== "number") await context.account.takeTurn();
     const decoded = kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored;
+    const origin = `key "${key}" of ${kind} ${name}`;
     return {
-      samples: [
-        { value: await numberIn(decoded.replace(/^\uFEFF/, ""), query, `key "${key}" of ${kind} ${name}`) },
-      ],
+      samples: [{ value: await numberIn(decoded.replace(/^\uFEFF/, ""), query, origin, context.account) }],
     };
   },
   close() {},

@@ -1,3 +1,4 @@
+import { mapInTurns } from "./kit/in-turns.js";
 import {
   defineHttpScaler,
   flag,
@@ -34,8 +35,10 @@ const failureSchema = z.object({
   ).nullish(),
   data: z.unknown().optional(),
 });
+// `z.record` would copy each row.
+const rowSchema = z.custom<Record<string, unknown>>((row) => row instanceof Object && !Array.isArray(row));
 const resultSchema = z.object({
-  results: listOf(z.record(z.string(), z.unknown())),
+  results: listOf(rowSchema),
   metadata: z.object({ facets: listOf(z.string()).nullish() }).nullish(),
 });
 const dataSchema = z.object({ actor: z.object({ account: z.object({ nrql: resultSchema }) }) });
@@ -130,7 +133,7 @@ export const newRelic = defineHttpScaler({
     query: { account, nrql: series === "many" ? withAllFacets(nrql) : nrql, noDataError, series },
   }),
 
-  async read(api, { account, nrql, noDataError, series }) {
+  async read(api, { account, nrql, noDataError, series }, context) {
     const { errors, data } = await api.json(failureSchema, {
       path: "/graphql",
       json: { query: GRAPHQL, variables: { account, nrql } },
@@ -147,17 +150,17 @@ export const newRelic = defineHttpScaler({
     const isLabelled = series === "many" && facets.length > 0 && results.length > 0;
     const newest = newestRows(results, facets);
     const rows = isLabelled ? newest : [newest[0] ?? {}];
-    const values = rows.map((row) => numberIn(row, facets));
-    const noData = values.includes(undefined);
+    const found = await mapInTurns(rows, context.account, (row) => ({
+      value: numberIn(row, facets),
+      ...(isLabelled && { labels: labelsOf(row, facets) }),
+    }));
+    const noData = found.some(({ value }) => value === undefined);
     if (noData && noDataError)
       throw new MetricError(
         "UNAVAILABLE",
         "the query found no data; check nrql, or set noDataError to false",
       );
-    const samples = rows.map((row, index) => ({
-      value: values[index] ?? 0,
-      ...(isLabelled && { labels: labelsOf(row, facets) }),
-    }));
+    const samples = found.map((each) => ({ ...each, value: each.value ?? 0 }));
     return { samples, ...(noData && { noData }) };
   },
 });

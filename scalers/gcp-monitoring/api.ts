@@ -3,6 +3,8 @@ import { generateKeyPairSync } from "node:crypto";
 import type { GcpIdentity } from "../kit/gcp/identity.js";
 import { byPageToken } from "../kit/gcp/paging.js";
 import { googleApi, MONITORING_READ_SCOPE } from "../kit/gcp/tokens.js";
+import { labelsSchema, uncheckedSeries } from "../kit/http/answers.js";
+import { Turn } from "../kit/in-turns.js";
 import {
   decimal,
   type HttpApi,
@@ -12,6 +14,7 @@ import {
   MetricError,
   misconfigured,
   parsed,
+  type ReadContext,
   requireSeriesCount,
   type Sample,
   toMetricValue,
@@ -53,18 +56,15 @@ const optionalList = <T>(item: z.ZodType<T>): z.ZodType<T[]> => listOf(item).def
 const numeric = z.union([z.number(), z.string()]).optional();
 const typedValue = z.object({ int64Value: numeric, doubleValue: numeric });
 const interval = z.object({ endTime: z.coerce.date().transform(Number) }).optional();
-const labelled = z
-  .object({ type: z.string().optional(), labels: z.record(z.string(), z.string()).optional() })
-  .optional();
+const labelled = z.object({ type: z.string().optional(), labels: labelsSchema.optional() }).optional();
 
+const series = z.object({
+  metric: labelled,
+  resource: labelled,
+  points: optionalList(z.object({ value: typedValue, interval })),
+});
 const listed = z.object({
-  timeSeries: optionalList(
-    z.object({
-      metric: labelled,
-      resource: labelled,
-      points: optionalList(z.object({ value: typedValue, interval })),
-    }),
-  ),
+  timeSeries: uncheckedSeries.default([]),
   nextPageToken: z.string().optional(),
   executionErrors: optionalList(z.unknown()),
   unreachable: optionalList(z.unknown()),
@@ -83,6 +83,11 @@ function numberIn({ int64Value, doubleValue }: z.output<typeof typedValue>): num
   throw misconfigured(
     "the metric's points are not numbers; a distribution needs an aligner or an aggregation",
   );
+}
+
+function identityOf({ type, labels = {} }: z.output<typeof labelled> = {}): unknown[] {
+  const names = Object.keys(labels).sort();
+  return [type, names, names.map((name) => labels[name])];
 }
 
 function requireWhole(...faults: unknown[][]): void {
@@ -104,8 +109,9 @@ export async function latestPoints(
   api: HttpApi,
   project: string,
   { filter, windowMs, aggregation, addsUp }: SeriesSearch,
-  now: number,
+  context: ReadContext,
 ): Promise<Sample[]> {
+  const now = context.now();
   const search = {
     // A project's metrics scope may take in other projects.
     filter: `${filter} AND resource.labels.project_id="${project}"`,
@@ -118,11 +124,12 @@ export async function latestPoints(
   const request = { path: urlPath`/v3/projects/${project}/timeSeries`, search, remedies };
   for await (const page of api.pages(listed, request, byPageToken)) {
     requireWhole(page.executionErrors, page.unreachable);
-    for (const { metric, resource, points } of page.timeSeries) {
+    const turn = new Turn(context.account);
+    for (const item of page.timeSeries) {
+      if (turn.isOver) await turn.next();
+      const { metric, resource, points } = api.check(series, item);
       // A series' older points may follow on the next page.
-      const key = JSON.stringify(
-        [metric, resource].map((part) => [part?.type, Object.entries(part?.labels ?? {}).sort()]),
-      );
+      const key = JSON.stringify([identityOf(metric), identityOf(resource)]);
       if (samples.has(key)) continue;
       const read = points
         .slice(0, addsUp ? undefined : 1)

@@ -61,7 +61,7 @@ export const gcpCloudTasks = defineHttpScaler({
   }),
 
   async read(api, { projectID, valueIfNull, series, ...search }, context) {
-    const samples = await latestPoints(api, projectID, search, context.now());
+    const samples = await latestPoints(api, projectID, search, context);
     if (series === "one" && samples.length > 0) return samples.reduce((sum, { value }) => sum + value, 0);
     return orIfNull(samples, valueIfNull, "check projectID and queueName, lengthen filterDuration");
   },

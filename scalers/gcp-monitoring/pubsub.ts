@@ -172,7 +172,7 @@ export const gcpPubSub = defineHttpScaler({
     const remedy = `check ${kind}Name and mode, lengthen timeHorizon`;
     if (!aggregation || GAUGE.test(metric)) {
       const filter = `metric.type="${metric}" AND resource.labels.${kind}_id="${id}"`;
-      const samples = await latestPoints(api, project, { filter, windowMs }, context.now());
+      const samples = await latestPoints(api, project, { filter, windowMs }, context);
       if (!aggregation || samples.length === 0) return orIfNull(samples, valueIfNull, remedy);
       return combine(
         aggregation,

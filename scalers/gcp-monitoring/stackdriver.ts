@@ -112,7 +112,7 @@ export const gcpStackdriver = defineHttpScaler({
   },
 
   async read(api, { projectId, search, valueIfNull }, context) {
-    const samples = await latestPoints(api, projectId, search, context.now());
+    const samples = await latestPoints(api, projectId, search, context);
     return orIfNull(samples, valueIfNull, "check filter, lengthen filterDuration");
   },
 });

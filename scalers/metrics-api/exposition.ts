@@ -1,5 +1,6 @@
 // Picks one sample from Prometheus's text format.
 import { type Account, invalidParameter, misconfigured } from "../contract/index.js";
+import { Turn } from "../kit/in-turns.js";
 import { patternCompiler, requirePattern } from "../kit/pattern.js";
 
 interface Matcher {
@@ -70,7 +71,9 @@ export async function findSample(
   account?: Account,
 ): Promise<string | undefined> {
   const tests = await labelTests(matchers, account);
-  for (const untrimmed of body.split("\n")) {
+  const turn = new Turn(account);
+  for (const [untrimmed] of body.matchAll(/[^\n]+/g)) {
+    if (turn.isOver) await turn.next();
     const line = untrimmed.trim();
     if (!line.startsWith(name) || NAME.exec(line)?.[0] !== name) continue;
     const series = line.length <= MAX_LINE_LENGTH ? parseSeries(line) : undefined;

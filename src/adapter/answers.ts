@@ -1,9 +1,16 @@
 // The two requests that rules make of Prometheus, a list of series and a query, and what is kept of the answers.
 import { z } from "zod";
-import { type Measurement, MetricError, misconfigured, type Sample } from "../../scalers/contract/index.js";
+import {
+  type Account,
+  type Measurement,
+  MetricError,
+  misconfigured,
+  type Sample,
+} from "../../scalers/contract/index.js";
 import { parseJson } from "../../scalers/kit/http/answers.js";
 import type { HttpApi } from "../../scalers/kit/http/api.js";
 import { isPartial, queryFailure, seriesIn } from "../../scalers/kit/http/prometheus-answer.js";
+import { Turn } from "../../scalers/kit/in-turns.js";
 import { SERIES_NAME } from "./promql.js";
 
 export interface NamesQuestion {
@@ -63,7 +70,11 @@ function byObject(samples: readonly Sample[], label: string): Measurement {
 const notFinite = (): MetricError =>
   new MetricError("UNAVAILABLE", "the query returns NaN or an infinity, so the value is unknown");
 
-export async function readValues(api: HttpApi, question: ValuesQuestion): Promise<Measurement> {
+export async function readValues(
+  api: HttpApi,
+  question: ValuesQuestion,
+  account: Account,
+): Promise<Measurement> {
   const { promql: query, namespace, objectLabel } = question;
   const response = await api.send({
     path: "/api/v1/query",
@@ -74,7 +85,9 @@ export async function readValues(api: HttpApi, question: ValuesQuestion): Promis
         }
       : { search: { query } }),
   });
+  const turn = new Turn(account);
   const found = seriesIn(response.url, response, "Prometheus");
+  if (turn.isOver) await turn.next();
   // A query need not use <<.LabelMatchers>>, so the matcher for the namespace may never have reached it.
   const own = found.filter(
     ({ metric }) => !namespace || (metric[namespace.label] ?? namespace.name) === namespace.name,

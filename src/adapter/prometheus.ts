@@ -38,7 +38,9 @@ export class Prometheus {
       }),
       signer: () => signer,
       read: (api, question, context) =>
-        "promql" in question ? readValues(api, question) : readNames(api, question, context.now()),
+        "promql" in question
+          ? readValues(api, question, context.account)
+          : readNames(api, question, context.now()),
     });
     // The operator chose this address, so it is not held to the limits on tenants' addresses.
     const trigger = { namespace: "", owner: "", series: "many", metadata: {}, auth: {}, env: {} } as const;

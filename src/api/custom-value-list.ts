@@ -1,4 +1,5 @@
 // An answer of the custom metrics API. Its two versions differ only in where an item names its metric.
+import { MAX_RESPONSE_BYTES } from "../../scalers/contract/index.js";
 import { formatQuantity } from "../../scalers/kit/quantity.js";
 import { rfc3339 } from "../base/clock.js";
 import type { GetCustomMetricRequest, GetCustomMetricResponse } from "../readings/service.js";
@@ -24,7 +25,9 @@ export function toCustomValueList(
   { namespace, name, selector: asked }: GetCustomMetricRequest,
   { kind: { apiVersion, kind }, timestamp: time, values }: GetCustomMetricResponse,
 ): object {
-  const selector = asLabelSelector(asked);
+  const echo = asLabelSelector(asked);
+  // Each item repeats it, which would make 85 MB of the longest selector and the most pods. The HPA does not read it.
+  const selector = JSON.stringify(echo).length * values.length > MAX_RESPONSE_BYTES ? null : echo;
   const metric = api === CUSTOM_API ? { metric: { name, selector } } : { metricName: name, selector };
   const timestamp = rfc3339(time);
   return {

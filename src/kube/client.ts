@@ -2,13 +2,12 @@
 // shake hands for every call and have no deadline, so only its KubeConfig is used, for credentials.
 import type { IncomingMessage } from "node:http";
 import https from "node:https";
-import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { setImmediate as nextLoop } from "node:timers/promises";
 import { KubeConfig } from "@kubernetes/client-node";
 import { abortable, messageOf } from "../../scalers/contract/index.js";
 import { keepAliveAgent } from "../../scalers/kit/http/agent.js";
 import { retryAfterMs } from "../../scalers/kit/http/answers.js";
+import { LoopShare } from "../../scalers/kit/loop-share.js";
 import { jsonOrNothing } from "../../scalers/kit/oauth.js";
 import type { KubeObject } from "../resources/object.js";
 import { version } from "../version.js";
@@ -39,7 +38,6 @@ export const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k
 export const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const REQUEST_TIMEOUT_MS = 10_000;
 const PAGE_SIZE = "250";
-const LARGE_CHARACTERS = 64 * 1024;
 
 /** With no path: the pod's ServiceAccount, or else what `kubectl` would use. */
 export function loadKubeConfig(path: string | undefined): KubeConfig {
@@ -54,7 +52,8 @@ export class KubeClient {
   readonly server: string;
   /** How far the API server's clock is ahead of this machine's, when the difference is beyond doubt. */
   #clockSkewMs = 0;
-  #lastLarge = Promise.resolve();
+  /** Apart from the backends' input, so that their answers do not delay a watch. */
+  readonly #input = new LoopShare();
   readonly #config: KubeConfig;
   // Not limited here: every caller bounds its own concurrency, and a shared queue would let one starve the Lease.
   readonly #agent = keepAliveAgent(https.Agent, { maxFreeSockets: 32 });
@@ -80,8 +79,7 @@ export class KubeClient {
     const call = new Call(options);
     try {
       const body = await text(await this.#open(method, path, options, call.signal));
-      // Forty large Secrets that arrive together would hold the thread for 400 ms, so they go one at a time.
-      if (body.length > LARGE_CHARACTERS) await (this.#lastLarge = this.#lastLarge.then(() => nextLoop()));
+      await this.#input.admit(body.length);
       return JSON.parse(body) as T;
     } catch (error) {
       throw call.explain(error);
@@ -144,9 +142,11 @@ export class KubeClient {
     try {
       const response = await this.#open("GET", path, options, call.signal);
       onOpen();
-      // Leaving the loop cuts the response, and readline repeats that error when the loop no longer listens.
-      const lines = createInterface({ input: response }).on("error", () => {});
-      for await (const line of lines) onLine(JSON.parse(line));
+      for await (const lines of wholeLines(response)) {
+        await this.#input.admit(lines.length);
+        call.signal.throwIfAborted();
+        for (const line of lines.split("\n")) onLine(JSON.parse(line));
+      }
     } catch (error) {
       const explained = call.explain(error);
       call.abort();
@@ -224,6 +224,17 @@ export class KubeClient {
     const skew = serverTime + 500 - Date.now();
     if (Math.abs(skew - this.#clockSkewMs) > 2_000) this.#clockSkewMs = Math.abs(skew) > 2_000 ? skew : 0;
   }
+}
+
+/** The lines that each chunk completes. While its caller waits, readline would gather a thousand lines of any size. */
+async function* wholeLines(body: IncomingMessage): AsyncGenerator<string> {
+  let begun = "";
+  for await (const chunk of body.setEncoding("utf8") as AsyncIterable<string>) {
+    const end = chunk.lastIndexOf("\n");
+    if (end >= 0) yield begun + chunk.slice(0, end);
+    begun = end >= 0 ? chunk.slice(end + 1) : begun + chunk;
+  }
+  if (begun) yield begun;
 }
 
 /** One call's deadline. `AbortSignal.any` would leak on a long-lived signal in Node 20. */

@@ -103,6 +103,17 @@ export function listOf<T>(item: z.ZodType<T>, most = MAX_SERIES): z.ZodType<T[]>
   });
 }
 
+/** A list of series, each of which is checked later, in `mapInTurns`. */
+export const uncheckedSeries = listOf(z.unknown());
+
+/** Far cheaper than `z.record`, which copies the labels into a hash table. */
+export const labelsSchema = z.custom<Record<string, string>>(
+  (value) =>
+    typeof value === "object" &&
+    value !== null &&
+    Object.values(value).every((text) => typeof text === "string"),
+);
+
 /** An XML element that may appear any number of times. */
 export function repeated<T>(item: z.ZodType<T>, most?: number): z.ZodType<T[]> {
   return z.preprocess((found) => [found].flat(), listOf(item, most)).default([]);

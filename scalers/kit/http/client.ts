@@ -8,6 +8,7 @@ import {
   MetricError,
   misconfigured,
 } from "../../contract/index.js";
+import { backendInput } from "../loop-share.js";
 import { formatAddress } from "../net/address.js";
 import { addressOf, proxyFor } from "../net/proxy.js";
 import { tlsOptions, type TlsSettings } from "../net/tls.js";
@@ -125,7 +126,10 @@ export async function readBounded(body: AsyncIterable<Buffer>, account: Account)
     await account.takeTurn();
   }
   text += utf8.decode();
-  if (size <= LARGE_BYTES) return text;
+  if (size <= LARGE_BYTES) {
+    await backendInput.admit(size);
+    return text;
+  }
   await account.takeTurn();
   requireRoomToParse(text, (bytes) => account.charge(bytes));
   await account.takeTurn();

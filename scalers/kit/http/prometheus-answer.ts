@@ -10,18 +10,12 @@ import {
   type TriggerContext,
 } from "../../contract/index.js";
 import { requireSeriesCount } from "../values/limits.js";
-import { parseJson, statusError, uncheckedList } from "./answers.js";
+import { labelsSchema, parseJson, statusError, uncheckedList } from "./answers.js";
 import type { HttpResponse } from "./client.js";
 import type { ApiResponse } from "./connection.js";
 
 const point = z.tuple([z.number(), z.string()]);
-const labels = z.custom<Record<string, string>>(
-  (value) =>
-    typeof value === "object" &&
-    value !== null &&
-    Object.values(value).every((text) => typeof text === "string"),
-);
-const series = z.object({ metric: labels.default({}), value: point.optional() });
+const series = z.object({ metric: labelsSchema.default({}), value: point.optional() });
 const success = z.object({
   status: z.literal("success"),
   data: z.discriminatedUnion("resultType", [
@@ -117,7 +111,8 @@ export async function readAnswer(
   refuseTooMany(response.body, wanted);
   const found = seriesIn(response.url, response, service);
   // Going through the labels can take as long as their parse did.
-  if (response.body.length > LARGE_CHARACTERS) await account.takeTurn();
+  const isLarge = response.body.length > LARGE_CHARACTERS;
+  if (isLarge) await account.takeTurn();
   const values = found.map(({ value }) => {
     if (value === undefined) {
       throw misconfigured(
@@ -136,6 +131,8 @@ export async function readAnswer(
   }
   if (values.length === 0) return { samples: [{ value: 0 }], noData: true };
   dropNames(found);
+  // The host goes through them once more.
+  if (isLarge) await account.takeTurn();
   const samples = found.map(({ metric }, index) => ({ value: values[index] ?? 0, labels: metric }));
   return values.includes(undefined) ? { samples, noData: true } : { samples };
 }

@@ -19,6 +19,7 @@ import {
   type TriggerContext,
   type Values,
 } from "../../contract/index.js";
+import { Turn } from "../in-turns.js";
 import { jsonOrNothing } from "../oauth.js";
 import { follow } from "../values/follow-path.js";
 import { parseJsonPath, type Step } from "../values/json-path.js";
@@ -158,7 +159,10 @@ export async function readSearch(
   context: ReadContext,
 ): Promise<Measurement | number> {
   const { url, body } = await askAnyNode(api, nodes, request, context);
+  const turn = new Turn(context.account);
   const answer = parseJson(url, body);
+  // Following the path can take as long as the parse did.
+  if (turn.isOver) await turn.next();
   const { timed_out, _shards, _clusters, terminated_early, hits } = api.check(completeness, answer);
   // A shard that is not assigned to any node has not failed. It is only missing from those that succeeded.
   const isShort = [_shards, _clusters].some((asked) => asked && asked.successful < asked.total);

@@ -5,11 +5,13 @@ import { Duplex } from "node:stream";
 import { connect, type ConnectionOptions, type PeerCertificate, TLSSocket } from "node:tls";
 import { accountOf } from "../../contract/account.js";
 import { type Account, MAX_RESPONSE_BYTES, MetricError, misconfigured } from "../../contract/index.js";
+import { backendInput } from "../loop-share.js";
 import { responseTooLarge } from "../values/limits.js";
 import { type Address, formatAddress, serverNameOf } from "./address.js";
 import { clearTextRefused, handshakeUnfinished, NOT_TLS } from "./tls-mismatch.js";
 
 const PROBE_AFTER_MS = 30_000;
+const LARGE_BYTES = 16 * 1024;
 // All that a TLS server says to clear text: an alert, of two bytes.
 const TLS_ALERT = /^15030[0-4]0002[0-9a-f]{4}$/;
 
@@ -148,7 +150,8 @@ export class BoundedSocket extends Duplex {
   }
 
   #passOnData(): void {
-    this.#socket.on("data", (chunk: Buffer) => {
+    const socket = this.#socket;
+    socket.on("data", (chunk: Buffer) => {
       try {
         if (this.#mismatch && TLS_ALERT.test(chunk.toString("hex", 0, 8))) throw this.#mismatch();
         this.#mismatch = undefined;
@@ -156,6 +159,10 @@ export class BoundedSocket extends Duplex {
         if (this.#received > this.#mostBytes) throw responseTooLarge(this.#mostBytes);
         this.#account?.charge(chunk.length);
         if (!this.destroyed) this.push(chunk);
+        if (this.#received <= LARGE_BYTES) return;
+        // A library parses rows as they come, and Node would hand it megabytes from each socket in one go.
+        socket.pause();
+        void backendInput.admit(chunk.length).then(() => socket.resume());
       } catch (error) {
         this.destroy(error as Error);
       }

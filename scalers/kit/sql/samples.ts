@@ -1,5 +1,6 @@
 // Turns the rows of a SQL query into series.
 import {
+  type Account,
   MAX_SERIES,
   MetricError,
   misconfigured,
@@ -7,6 +8,7 @@ import {
   toMetricValue,
   type TriggerContext,
 } from "../../contract/index.js";
+import { mapInTurns } from "../in-turns.js";
 import { MAX_CELLS, type Table } from "./driver.js";
 
 const VALUE_COLUMN = "value";
@@ -21,7 +23,7 @@ function numberIn(cell: string | null | undefined): number {
   return toMetricValue(cell, "the query's result");
 }
 
-function labelledSamples({ columns, rows }: Table): Sample[] {
+async function labelledSamples({ columns, rows }: Table, account: Account): Promise<Sample[]> {
   const valueIndex = columns.indexOf(VALUE_COLUMN);
   if (valueIndex < 0) {
     throw misconfigured(
@@ -41,20 +43,25 @@ function labelledSamples({ columns, rows }: Table): Sample[] {
       "RESOURCE_EXHAUSTED",
       `the query returns more than the limit of ${MAX_CELLS} cells`,
     );
-  const samples = rows.map((row) => {
-    const labels = columns.flatMap((name, index): [string, string][] => {
-      const cell = row[index];
-      return index !== valueIndex && typeof cell === "string" ? [[name, cell]] : [];
-    });
+  const identities = new Set<string>();
+  const samples = await mapInTurns(rows, account, (row) => {
+    identities.add(JSON.stringify(row.toSpliced(valueIndex, 1)));
+    const labels = columns
+      .map((name, index) => [name, index === valueIndex ? null : row[index]])
+      .filter((label): label is [string, string] => typeof label[1] === "string");
     return { value: numberIn(row[valueIndex]), labels: Object.fromEntries(labels) };
   });
-  if (new Set(samples.map(({ labels }) => JSON.stringify(labels))).size < samples.length) {
+  if (identities.size < samples.length) {
     throw misconfigured("two rows have the same labels; combine them with GROUP BY");
   }
   return samples;
 }
 
-export function samplesIn(table: Table, series: TriggerContext["series"]): Sample[] {
+export async function samplesIn(
+  table: Table,
+  series: TriggerContext["series"],
+  account: Account,
+): Promise<Sample[]> {
   const { columns, rows } = table;
   if (columns.length === 0) throw misconfigured("the query returns no column; it must be a SELECT");
   // Otherwise it could pass for no pod being busy.
@@ -69,6 +76,6 @@ export function samplesIn(table: Table, series: TriggerContext["series"]): Sampl
     );
   }
   if (columns.length === 1) return [{ value: numberIn(rows[0][0]) }];
-  if (series === "many") return labelledSamples(table);
+  if (series === "many") return labelledSamples(table, account);
   throw misconfigured(`the query returns ${columns.length} columns; it must return one`);
 }

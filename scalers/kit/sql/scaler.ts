@@ -49,7 +49,8 @@ async function measure<Options>(
   const maxRows = series === "one" ? 1 : MAX_SERIES + 1;
   const table = await pool.run({ text, options, maxRows }, context);
   if (table.rows.length > MANY_ROWS) await context.account.takeTurn();
-  return { samples: samplesIn(table, series), ...(table.lowerBound && { lowerBound: table.lowerBound }) };
+  const samples = await samplesIn(table, series, context.account);
+  return { samples, ...(table.lowerBound && { lowerBound: table.lowerBound }) };
 }
 
 /** Adds the `timeout` parameter, a pool of connections, and the rules that turn rows into series. */

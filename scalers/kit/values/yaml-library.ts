@@ -1,2 +1,2 @@
 // In the bundle, `import()` of a CommonJS package has no named exports. Of this file, it does.
-export { parse } from "yaml";
+export { Composer, Lexer, Parser } from "yaml";

@@ -98,6 +98,27 @@ test.for([
   expect(lines).toEqual([{ line: 1 }]);
 });
 
+test("a watch's large lines arrive whole, in order, and in different rounds of the event loop", async () => {
+  const sent = [0, 1, 2, 3].map((n) => ({ n, text: "é".repeat(300_000) }));
+  const { client } = await clientOf((response) =>
+    response.end(sent.map((each) => JSON.stringify(each)).join("\n")),
+  );
+  let [isBusy, crowded] = [false, 0];
+  async function watch() {
+    const lines = [];
+    function onLine(line) {
+      lines.push(line);
+      if (isBusy) crowded++;
+      isBusy = true;
+      setImmediate(() => (isBusy = false));
+    }
+    await client.stream("/", {}, { onOpen() {}, onLine });
+    return lines;
+  }
+  expect(await Promise.all([watch(), watch(), watch()])).toEqual([sent, sent, sent]);
+  expect(crowded).toBe(0);
+});
+
 test("the API server's clock is learnt from its Date header", async () => {
   const { client } = await clientOf((response) =>
     response.setHeader("date", new Date(Date.now() + 3_600_000).toUTCString()).end("{}"),

@@ -107,7 +107,7 @@ test("two series are alike whatever the order of their labels", async () => {
 
 test.for([
   [1_000, 0],
-  [2_000_000, 1],
+  [2_000_000, 2],
 ])("with %d characters of labels, it waits for %d more turns after the parse", async ([length, turns]) => {
   const account = { takeTurn: vi.fn() };
   await read(vector([[{ queue: "x".repeat(length) }, 1]]), true, 200, account);
