@@ -1,5 +1,7 @@
 // A DQL query on Grail. It is started, and then polled until it has a result.
 import { setTimeout as delay } from "node:timers/promises";
+import { uncheckedSeries } from "../kit/http/answers.js";
+import { mapInTurns } from "../kit/in-turns.js";
 import {
   type HttpApi,
   listOf,
@@ -8,6 +10,7 @@ import {
   measurementOf,
   MetricError,
   misconfigured,
+  type Reader,
   type Sample,
   textLabels,
   toMetricValue,
@@ -40,7 +43,7 @@ const metadata = z.object({ grail: z.object({ notifications: listOf(notification
 const progress = z.object({
   state: z.enum(["NOT_STARTED", "RUNNING", "SUCCEEDED", "RESULT_GONE", "CANCELLED", "FAILED"]),
   requestToken: z.string().nullish(),
-  result: z.object({ records: listOf(z.looseObject({}).nullable()), metadata: metadata.nullish() }).nullish(),
+  result: z.object({ records: uncheckedSeries, metadata: metadata.nullish() }).nullish(),
   metadata: metadata.nullish(),
 });
 
@@ -48,16 +51,20 @@ const progress = z.object({
 const saysCutShort = ({ notificationType, severity, message }: z.infer<typeof notification>): boolean =>
   severity !== "INFO" && /limit|timeout|stopped/i.test(notificationType || message);
 
-function sampleOf(record: Record<string, unknown> | null): Sample {
-  const { r } = record ?? {};
-  if (!record || r === undefined)
-    throw misconfigured("query must name its number r, as in summarize r = count()");
+function sampleOf(item: unknown): Sample {
+  const record = (item ?? {}) as Record<string, unknown>;
+  const { r } = record;
+  if (r === undefined) throw misconfigured("query must name its number r, as in summarize r = count()");
   if (r === null) throw misconfigured("r is null; if that means 0, add | fieldsAdd r = coalesce(r, 0)");
   // A long integer arrives as text.
   return { value: toMetricValue(r, "r"), labels: textLabels(record, "r") };
 }
 
-export async function readDql(api: HttpApi, query: DqlQuery, signal: AbortSignal): Promise<Measurement> {
+export async function readDql(
+  api: HttpApi,
+  query: DqlQuery,
+  { signal, account }: Reader,
+): Promise<Measurement> {
   const { dql, fetchSeconds, waitMs, tries = Infinity } = query;
   // One record more than the limit shows that there are too many.
   const limits = { fetchTimeoutSeconds: fetchSeconds, maxResultRecords: MAX_SERIES + 1 };
@@ -75,5 +82,6 @@ export async function readDql(api: HttpApi, query: DqlQuery, signal: AbortSignal
 
   const notifications = [answer.result, answer].flatMap((each) => each.metadata?.grail?.notifications ?? []);
   const whenEmpty = "the query gives no record; end it with summarize, which always gives one";
-  return measurementOf(answer.result.records.map(sampleOf), whenEmpty, notifications.some(saysCutShort));
+  const samples = await mapInTurns(answer.result.records, account, sampleOf);
+  return measurementOf(samples, whenEmpty, notifications.some(saysCutShort));
 }

@@ -90,5 +90,5 @@ export const dynatrace = defineHttpScaler({
   },
 
   read: (api, query: MetricsQuery | DqlQuery, context) =>
-    "dql" in query ? readDql(api, query, context.signal) : readMetrics(api, query, context.now()),
+    "dql" in query ? readDql(api, query, context) : readMetrics(api, query, context),
 });

@@ -1,5 +1,7 @@
 // Dynatrace's Metrics API, version 2.
-import { type HttpApi, listOf, type Measurement, measurementOf, z } from "../kit/index.js";
+import { uncheckedSeries } from "../kit/http/answers.js";
+import { mapInTurns } from "../kit/in-turns.js";
+import { type HttpApi, listOf, type Measurement, measurementOf, type ReadContext, z } from "../kit/index.js";
 import { despiteLateSamples, PUBLISHING_DELAY_MS } from "../kit/late-points.js";
 
 export type MetricsQuery = { metricSelector: string; from: string };
@@ -20,7 +22,7 @@ const metric = z.object({
   metricId: z.string(),
   dataPointCountRatio: z.number().default(0),
   dimensionCountRatio: z.number().default(0),
-  data: listOf(series),
+  data: uncheckedSeries,
 });
 const answer = z.object({ result: listOf(metric) });
 
@@ -34,7 +36,11 @@ function recentValue({ timestamps, values }: z.infer<typeof series>, now: number
   return despiteLateSamples(points.reverse(), now - PUBLISHING_DELAY_MS);
 }
 
-export async function readMetrics(api: HttpApi, search: MetricsQuery, now: number): Promise<Measurement> {
+export async function readMetrics(
+  api: HttpApi,
+  search: MetricsQuery,
+  context: ReadContext,
+): Promise<Measurement> {
   const { result } = await api.json(answer, {
     path: "/api/v2/metrics/query",
     search,
@@ -44,12 +50,13 @@ export async function readMetrics(api: HttpApi, search: MetricsQuery, now: numbe
       404: "check host, and the metric's key in metricSelector",
     },
   });
-  const found = result.flatMap(({ metricId, data }) =>
-    data.map((each) => ({
-      value: recentValue(each, now),
-      labels: { ...each.dimensionMap, ...(result.length > 1 && { metric: metricId }) },
-    })),
-  );
+  const now = context.now();
+  const listed = result.flatMap(({ metricId, data }) => data.map((item) => ({ metricId, item })));
+  const found = await mapInTurns(listed, context.account, ({ metricId, item }) => {
+    const each = api.check(series, item);
+    const labels = result.length > 1 ? { ...each.dimensionMap, metric: metricId } : each.dimensionMap;
+    return { value: recentValue(each, now), labels };
+  });
   const isCutShort = result.some((each) => each.dataPointCountRatio > 1 || each.dimensionCountRatio > 1);
   const lacksMetric = found.length > 0 && result.some(({ data }) => data.length === 0);
   const whenEmpty = "metricSelector gives no recent value; check it, or add :default(0) if that means 0";

@@ -4,7 +4,9 @@ import type { LookupFunction } from "node:net";
 import type { Table } from "apache-arrow/table";
 import { DataType } from "apache-arrow/type";
 import type { Vector } from "apache-arrow/vector";
+import { mapInTurns } from "../kit/in-turns.js";
 import {
+  type Account,
   type HttpApi,
   type HttpServer,
   MAX_RESPONSE_BYTES,
@@ -51,7 +53,7 @@ function numberIn(cell: unknown, type: DataType, name: string): number {
   return toMetricValue(DataType.isFloat(type) || isText(type) ? cell : NaN, name);
 }
 
-function rowsOf(table: Table, metricKey: string): Row[] {
+async function rowsOf(table: Table, metricKey: string, account: Account): Promise<Row[]> {
   // InfluxQL sends no columns if it finds nothing.
   if (table.numRows === 0) return [];
   const columns = table.schema.fields.map(({ name }, at) => ({
@@ -74,7 +76,7 @@ function rowsOf(table: Table, metricKey: string): Row[] {
     if (characters > MAX_RESPONSE_BYTES) throw responseTooLarge();
     return cell;
   }
-  return Array.from({ length: table.numRows }, (_, row) => {
+  return mapInTurns([...Array(table.numRows).keys()], account, (row) => {
     const cell = cellAt(values, row, metricKey);
     return {
       value: cell === null ? undefined : numberIn(cell, values.type, metricKey),
@@ -86,9 +88,13 @@ function rowsOf(table: Table, metricKey: string): Row[] {
   });
 }
 
-export function rowsIn(messages: readonly ArrowMessage[], metricKey: string): Row[] {
+export async function rowsIn(
+  messages: readonly ArrowMessage[],
+  metricKey: string,
+  account: Account,
+): Promise<Row[]> {
   try {
-    return rowsOf(tableOf(messages.filter(({ header }) => header.length > 0)), metricKey);
+    return await rowsOf(tableOf(messages.filter(({ header }) => header.length > 0)), metricKey, account);
   } catch (error) {
     if (error instanceof MetricError) throw error;
     throw misconfigured("the answer is not in Arrow's format, or is compressed; check serverURL");
@@ -132,5 +138,5 @@ export async function readFlight(
   either.throwIfAborted();
   // A few bytes can describe many rows, so even a small answer takes its turn.
   await account.takeTurn();
-  return rowsIn(messages, metricKey);
+  return rowsIn(messages, metricKey, account);
 }

@@ -1,6 +1,7 @@
 // InfluxDB 2 answers a Flux query in annotated CSV. Its maker's library opens its own connections, which would
 // bypass the checks on addresses and sizes.
-import { type HttpApi, MetricError, misconfigured, toMetricValue } from "../kit/index.js";
+import { Turn } from "../kit/in-turns.js";
+import { type Account, type HttpApi, MetricError, misconfigured, toMetricValue } from "../kit/index.js";
 import { requireFewCells, type Row } from "./rows.js";
 
 /** They are in the group key, and do not tell one series from another. */
@@ -26,12 +27,14 @@ function* linesOf(csv: string): Generator<string[]> {
 }
 
 /** Each table starts with its annotations, which say which columns are in its group key, and then its header. */
-export function rowsIn(csv: string): Row[] {
+export async function rowsIn(csv: string, account: Account): Promise<Row[]> {
+  const turn = new Turn(account);
   const rows: (Row & { result?: string })[] = [];
   let defaults: string[] = [];
   let isGrouped: string[] | undefined;
   let columns: string[] | undefined;
   for (const cells of linesOf(csv)) {
+    if (turn.isOver) await turn.next();
     if (cells.length === 1 && cells[0] === "") continue;
     if (cells[0]?.startsWith("#")) {
       if (cells[0] === "#group") isGrouped = cells;
@@ -63,7 +66,7 @@ export function rowsIn(csv: string): Row[] {
   return rows.map(({ result = "", ...row }) => ({ ...row, labels: { ...row.labels, result } }));
 }
 
-export async function readFlux(api: HttpApi, text: string, org: string): Promise<Row[]> {
+export async function readFlux(api: HttpApi, text: string, org: string, account: Account): Promise<Row[]> {
   const { body } = await api.text({
     path: "/api/v2/query",
     search: { org },
@@ -75,5 +78,5 @@ export async function readFlux(api: HttpApi, text: string, org: string): Promise
       404: "check organizationName, the query's bucket, and that authToken may read it",
     },
   });
-  return rowsIn(body);
+  return rowsIn(body, account);
 }

@@ -117,8 +117,8 @@ export const influxdb = defineHttpScaler({
     const rows =
       "database" in query
         ? await (await import("./flight.js")).readFlight(api, query, context)
-        : await readFlux(api, query.text, query.organizationName);
-    const series = newestOfEachSeries(rows, query.text);
+        : await readFlux(api, query.text, query.organizationName, context.account);
+    const series = await newestOfEachSeries(rows, query.text, context.account);
     if (!query.ignoreNullValues)
       return measurementOf(
         series,

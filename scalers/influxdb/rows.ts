@@ -1,5 +1,6 @@
 // Turns the rows of either version into series.
-import { MAX_SERIES, MetricError, type Series } from "../kit/index.js";
+import { Turn } from "../kit/in-turns.js";
+import { type Account, MAX_SERIES, MetricError, type Series } from "../kit/index.js";
 
 export interface Row extends Series {
   /** In any one unit. */
@@ -18,9 +19,15 @@ export function requireFewCells(cells: number): void {
 }
 
 /** Rows are taken to come oldest first, unless their times say otherwise. Of rows with one time, the largest counts. */
-export function newestOfEachSeries(rows: readonly Row[], query: string): Series[] {
+export async function newestOfEachSeries(
+  rows: readonly Row[],
+  query: string,
+  account: Account,
+): Promise<Series[]> {
+  const turn = new Turn(account);
   const series = new Map<string, { labels: Row["labels"]; values: Map<number, number> }>();
   for (const [index, { labels, value, time = index }] of rows.entries()) {
+    if (turn.isOver) await turn.next();
     const key = JSON.stringify(labels);
     const found = series.get(key) ?? { labels, values: new Map<number, number>() };
     series.set(key, found);

@@ -35,6 +35,27 @@ const google = (series, points, count) => ({
 });
 const exposition = (lines) =>
   `${times(lines, (n) => `jobs{namespace="shop",queue="q-${n}",state="ready",le="0.5"} 3\n`).join("")}jobs{queue="last"} 1`;
+const dynatrace = (series, points, count) => ({
+  result: [
+    {
+      metricId: "orders",
+      data: times(series, (n) => ({
+        dimensionMap: labels(count, n),
+        timestamps: times(points, (at) => NOW - (points - at) * 60_000),
+        values: times(points, () => 3),
+      })),
+    },
+  ],
+});
+function flux(rows, count) {
+  const line = (first, cells) => `${first},${cells.join()}\n`;
+  const head =
+    line(
+      "#group,false",
+      times(count + 1, (at) => at > 0),
+    ) + line(",result,_value", Object.keys(labels(count, 0)));
+  return head + times(rows, (n) => line(",,3", Object.values(labels(count, n % 10_000)))).join("");
+}
 const SELECTOR = { format: "prometheus", valueLocation: 'jobs{queue="last"}' };
 
 test.for([
@@ -69,6 +90,16 @@ test.for([
     () =>
       `{"queues":${JSON.stringify(times(90_000, (n) => ({ name: `orders-queue-${n}`, depth: n, idle: 3, state: "running" })))},"jobs":1,"mean":NaN}`,
   ],
+  ["dynatrace", "many points", () => dynatrace(4_000, 120, 2)],
+  ["dynatrace", "many dimensions", () => dynatrace(9_500, 2, 25)],
+  [
+    "dynatrace",
+    "wide records",
+    () => ({ state: "SUCCEEDED", result: { records: times(10_000, (n) => ({ r: 1, ...labels(25, n) })) } }),
+    { metricSelector: "", query: "fetch logs" },
+  ],
+  ["influxdb", "many rows", () => flux(49_000, 1)],
+  ["influxdb", "many tags", () => flux(9_900, 17)],
   ["metrics-api", "many series of one name", () => exposition(120_000), SELECTOR],
   ["metrics-api", "100 small answers at once", () => exposition(1_900), SELECTOR, 100],
   [

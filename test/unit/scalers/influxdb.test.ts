@@ -4,6 +4,7 @@ import { status } from "@grpc/grpc-js";
 import * as arrow from "apache-arrow";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { UNLIMITED } from "../../../scalers/contract/account.js";
 import { rowsIn as rowsInArrow } from "../../../scalers/influxdb/flight.js";
 import { rowsIn } from "../../../scalers/influxdb/flux.js";
 import { influxdb } from "../../../scalers/influxdb/index.js";
@@ -12,9 +13,9 @@ import { failureOf, opened, recordingServer } from "../../lab/trigger-reads.js";
 
 const auth = { authToken: "t" };
 
-function isValueOrCodedError(parse) {
+async function isValueOrCodedError(parse) {
   try {
-    parse();
+    await parse();
   } catch (error) {
     expect(error.name).toBe("MetricError");
   }
@@ -120,13 +121,13 @@ describe("version 2", () => {
     expect(await failureOf((await against(answer)).read())).toMatch(message),
   );
 
-  test("any text ends in rows or a coded error", () => {
+  test("any text ends in rows or a coded error", async () => {
     const pieces = fc.array(fc.constantFrom(...HEAD, row(10, 1), ...',"\r\n#1'), { maxLength: 20 });
-    fc.assert(
-      fc.property(pieces, (all) => isValueOrCodedError(() => rowsIn(all.join("")))),
+    await fc.assert(
+      fc.asyncProperty(pieces, (all) => isValueOrCodedError(() => rowsIn(all.join(""), UNLIMITED))),
       { seed: 1, numRuns: 2_000 },
     );
-    isValueOrCodedError(() => rowsIn('"'.repeat(8_000_000)));
+    await isValueOrCodedError(() => rowsIn('"'.repeat(8_000_000), UNLIMITED));
   });
 });
 
@@ -204,17 +205,24 @@ describe("version 3", () => {
     [["1.5", null], new arrow.Utf8(), [1.5, null]],
     [[1234, 0, 5].map((n) => Uint32Array.of(n, 0, 0, 0)), new arrow.Decimal(2, 10, 128), [12.34, 0, 0.05]],
     [[new Uint32Array(4).fill(2 ** 32 - 1)], new arrow.Decimal(1, 10, 128), [-0.1]],
-  ])("reads the numbers of column type %#", ([cells, type, read = cells]) =>
+  ])("reads the numbers of column type %#", async ([cells, type, read = cells]) =>
     expect(
-      rowsInArrow(messagesOf({ n: column(cells, type) }), "n").map(({ value }) => value ?? null),
+      (await rowsInArrow(messagesOf({ n: column(cells, type) }), "n", UNLIMITED)).map(
+        ({ value }) => value ?? null,
+      ),
     ).toEqual(read),
   );
 
-  test.for([new arrow.Utf8(), new arrow.LargeUtf8(), new arrow.Utf8View()])("%s makes labels", (type) => {
-    const long = "a text of more than twelve bytes, é";
-    const table = { n: column([1, 2, 3], new arrow.Int8()), queue: column(["a", null, long], type) };
-    expect(rowsInArrow(messagesOf(table), "n").map(({ labels }) => labels.queue)).toEqual(["a", "", long]);
-  });
+  test.for([new arrow.Utf8(), new arrow.LargeUtf8(), new arrow.Utf8View()])(
+    "%s makes labels",
+    async (type) => {
+      const long = "a text of more than twelve bytes, é";
+      const table = { n: column([1, 2, 3], new arrow.Int8()), queue: column(["a", null, long], type) };
+      expect(
+        (await rowsInArrow(messagesOf(table), "n", UNLIMITED)).map(({ labels }) => labels.queue),
+      ).toEqual(["a", "", long]);
+    },
+  );
 
   const numbers = (...cells) => column(cells, new arrow.Float64());
 
@@ -275,7 +283,7 @@ describe("version 3", () => {
     expect(await failureOf((await against(messages, { failure })).read())).toMatch(message),
   );
 
-  test("a damaged message ends in rows or a coded error", () => {
+  test("a damaged message ends in rows or a coded error", async () => {
     const whole = messagesOf({
       queue: tags("a", "b"),
       note: column(["x", null], new arrow.Utf8View()),
@@ -283,12 +291,12 @@ describe("version 3", () => {
       n: column([Uint32Array.of(1, 0, 0, 0), null], new arrow.Decimal(2, 10, 128)),
     });
     const change = fc.tuple(fc.nat(whole.length - 1), fc.nat(), fc.constantFrom(0, 1, 8, 127, 128, 255));
-    const survives = fc.property(fc.array(change, { minLength: 1, maxLength: 4 }), (changes) => {
+    const survives = fc.asyncProperty(fc.array(change, { minLength: 1, maxLength: 4 }), (changes) => {
       const messages = whole.map(({ header, body }) => ({ header: Buffer.from(header), body }));
       for (const [index, at, byte] of changes)
         messages[index].header[at % messages[index].header.length] = byte;
-      isValueOrCodedError(() => rowsInArrow(messages, "n"));
+      return isValueOrCodedError(() => rowsInArrow(messages, "n", UNLIMITED));
     });
-    fc.assert(survives, { seed: 1, numRuns: 3_000 });
+    await fc.assert(survives, { seed: 1, numRuns: 3_000 });
   });
 });
