@@ -1,5 +1,7 @@
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { prometheus } from "../../scalers/prometheus.js";
+import { folderWith } from "../lab/command.js";
 import { startExporters } from "../lab/exporters.js";
 import { startPrometheus } from "../lab/prometheus.js";
 import { failureOf, opened } from "../lab/trigger-reads.js";
@@ -7,17 +9,48 @@ import { until } from "../lab/wait.js";
 
 let server, exporters;
 
+const LONG = "a-deployment-whose-name-leaves-no-room-for-the-hash";
+const buckets = Array.from({ length: 250 }, (_, le) => `wide_bucket{le="${le}"} 0`).join("\n");
+/** Each pair is a target that goes, with its series, and the one that takes its place, with none. */
+const REPLACED = [
+  ["of_service 1", { namespace: "shop", service: "mail", node: "n1" }, { node: "n2" }],
+  ["of_namesake 1", { namespace: "shop", service: "cart" }, { namespace: "staging" }],
+  ["of_long_name 1", { pod: `${LONG}-5d9c7bx2k7p` }, { pod: `${LONG}-7f8b9cq4w9z` }],
+  ["of_old_labels 1", { kubernetes_pod_name: "db-x2k7p" }, { kubernetes_pod_name: "db-q4w9z" }],
+  ["of_address 1", { instance: "10.0.0.7", pod: "mail-x2k7p" }, { pod: "stranger-q4w9z" }],
+  // As kube-state-metrics does, it names another pod than its own.
+  ['of_others{namespace="bank",pod="a"} 1', { namespace: "ops", pod: "ksm-x2k7p" }, { pod: "ksm-q4w9z" }],
+];
+const RULES = [
+  { record: "namespace:abandoned:sum", expr: "sum by (job, namespace, pod) (abandoned)" },
+  { record: "job:dropped:sum", expr: "sum by (job, namespace) (dropped)" },
+  { alert: "Dropped", expr: "sum(dropped)" },
+];
+
 beforeAll(async () => {
   exporters = await startExporters({
-    drops: { text: "dropped 1" },
-    dies: { text: 'orphaned{queue="post"} 1\nshared{part="a"} 1' },
-    stays: { text: 'shared{part="b"} 1' },
+    drops: { text: `dropped 1\n${buckets}`, labels: { namespace: "cafe" } },
+    dies: { text: 'orphaned{queue="post"} 1\nshared{part="a"} 1\nhalved 9' },
+    stays: { text: 'shared{part="b"} 1\nhalved 0' },
+    last: { text: 'wide_bucket{le="+Inf"} 9' },
+    redis: { text: "redis_up 1\nredis_key_size 9" },
     leaves: { text: "departed 1" },
     old: { text: "inherited 1", labels: { namespace: "shop", pod: "web-5d9c7b6f4d-x2k7p" } },
     new: { text: "", labels: { namespace: "shop", pod: "web-7f8b9c5d6-q4w9z" } },
     other: { text: "abandoned 1", labels: { namespace: "shop", pod: "api-7f8b9c5d6-b2c4d" } },
+    ...Object.fromEntries(
+      REPLACED.flatMap(([text, labels, changed], index) => [
+        [`old${index}`, { text, labels }],
+        [`new${index}`, { text: "", labels: { ...labels, ...changed } }],
+      ]),
+    ),
   });
-  server = await startPrometheus({ routePrefix: "/monitoring", scrapeConfigs: [exporters.scrapeConfig] });
+  const rules = JSON.stringify({ groups: [{ name: "lab", rules: RULES }] });
+  server = await startPrometheus({
+    routePrefix: "/monitoring",
+    scrapeConfigs: [{ ...exporters.scrapeConfig, honor_labels: true }],
+    ruleFiles: [join(folderWith({ rules }), "rules")],
+  });
   await Promise.all([
     server.set("backlog", 4, { queue: "mail" }),
     server.set("backlog", 900, { queue: "video" }),
@@ -92,15 +125,17 @@ describe("with ignoreNullValues unset", () => {
     );
 
   beforeAll(async () => {
-    const all = 'count({job="exporters", __name__!~"up|scrape_.*"})';
-    await untilValue(all, 7);
+    const all = 'count({job="exporters", __name__!~"up|scrape_.*"}) + (count(ALERTS) or vector(0))';
+    await untilValue(all, 271);
     exporters.serve("drops", "");
-    exporters.serve("stays", "");
+    exporters.serve("stays", "halved 0");
+    exporters.serve("redis", "redis_up 0");
     exporters.serve("dies", undefined);
-    exporters.remove("leaves", "old", "other");
-    await untilValue('count(up{job="exporters"})', 4);
-    await untilValue('sum(up{job="exporters"})', 3);
-    await untilValue(all, 0);
+    exporters.serve("last", undefined);
+    exporters.remove("leaves", "old", "other", ...REPLACED.map((_, index) => `old${index}`));
+    await untilValue('count(up{job="exporters"})', 12);
+    await untilValue('sum(up{job="exporters"})', 10);
+    await untilValue(all, 2);
   }, 120_000);
 
   test.each([
@@ -114,6 +149,20 @@ describe("with ignoreNullValues unset", () => {
     ["only a series that would be taken away is unknown", "retries < 0 unless on () never"],
     ["absent() finds its series", "absent(backlog)"],
     ["a string and a comment hold brackets", 'backlog{queue=")"} # ('],
+    ["its Service has another endpoint", "of_service"],
+    ["the name of the pod that was replaced is cut short", "of_long_name"],
+    ["that pod's label has an older name", "of_old_labels"],
+    ["the exporter that was replaced reported on other pods", "of_others"],
+    ["a recording rule's target dropped the series", "job:dropped:sum"],
+    ["an alert has ended", 'ALERTS{alertname="Dropped"}'],
+    ["a filler stands under a filter", "(sum(never) or vector(0)) > 0"],
+    ["a filler stands in a ratio", "(sum(never) or on () vector(0)) / sum(retries - 1)"],
+    ["the name is a pattern, and the labels never occurred", '{__name__=~"back.*",queue="audio"}'],
+    ["the targets that are down are what it counts", 'sum(up{job="exporters"}) > 99'],
+    ["a join matches, and is filtered", "backlog * on (queue) group_left retries # a\n < 0"],
+    ["one side of a join is filtered", "(backlog > 5) * on (queue) retries"],
+    ["a divisor is a scalar", "backlog / scalar(retries) / (2 * time()) < 0"],
+    ["a subquery is filtered", "max_over_time(sum(backlog)[1m:100ms]) < 0"],
   ])("it is 0 when %s", async (_, query) => {
     const { samples, noData, doubt } = await read(query);
     expect([samples[0].value, noData, doubt]).toEqual([0, true, undefined]);
@@ -131,6 +180,18 @@ describe("with ignoreNullValues unset", () => {
     ["sum(rate(bakclog[1m] offset 1s))", /no record of bakclog; check its spelling/],
     ['backlog{job="lba"}', /no record of backlog\{job="lba"\}/],
     ["rate(backlog[10ms])", /too few samples/],
+    ["sum(halved) > 0", /a target that produced halved is down/],
+    ["max_over_time(orphaned[1h]) > 1", /is down/],
+    ["sum(wide_bucket)", /is down/],
+    ["sum(redis_key_size)", /is down/],
+    ["of_namesake", /are gone/],
+    ["of_address", /are gone/],
+    ["namespace:abandoned:sum", /are gone/],
+    ["sum(never) > 0 or sum(backlog) < 0", /no record of never/],
+    ["backlog / sum(retries)", /the labels on the two sides of \/ do not match/],
+    ["sum(backlog * on (queue) group_left odd) > 0", /two sides of \*/],
+    ["histogram_quantile(0.9, sum(backlog))", /no le label/],
+    ["deriv(sum(backlog)[1s:1h])", /too few samples/],
   ])("%s is in doubt", async (query, why) => expect((await read(query)).doubt).toMatch(why));
 
   test("a filler is taken at its word, and an infinity is no 0", async () => {

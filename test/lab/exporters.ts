@@ -18,7 +18,7 @@ export async function startExporters(targets) {
   function publish() {
     const groups = Object.entries(targets).map(([instance, { labels }]) => ({
       targets: [`127.0.0.1:${server.address().port}`],
-      labels: { ...labels, instance, __metrics_path__: `/${instance}` },
+      labels: { instance, ...labels, __metrics_path__: `/${instance}` },
     }));
     writeFileSync(`${file}.new`, JSON.stringify(groups));
     renameSync(`${file}.new`, file);

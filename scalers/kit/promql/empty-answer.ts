@@ -4,38 +4,51 @@ import { messageOf, type ReadContext } from "../../contract/index.js";
 import { listOf } from "../http/answers.js";
 import type { HttpApi } from "../http/api.js";
 import { seriesIn } from "../http/prometheus-answer.js";
-import type { Selector } from "./selectors.js";
+import type { Selector, Step } from "./selectors.js";
+import {
+  isSameTarget,
+  matcherFor,
+  mayBeSameTarget,
+  speaksFor,
+  type Target,
+  TARGET_LABELS,
+  targetOf,
+} from "./targets.js";
 
-type Labels = Readonly<Record<string, string | undefined>>;
+/** The targets that have had series for a selector. */
+interface Producers {
+  targets: Target[];
+  /** The first word of the metric's name, such as `redis`. */
+  exporter?: string;
+  /** How far back they were found. */
+  seconds: number;
+  /** False if the list of series was cut off. */
+  isWhole: boolean;
+  askedAt: number;
+}
 
 /** What has been found out since the query last had a value. */
 export interface Findings {
   doubt?: string;
   askedAt?: number;
   /** By selector. */
-  producers?: Map<string, { targets: Labels[]; askedAt: number }>;
+  producers?: Map<string, Producers>;
 }
 
 const VERDICT_MS = 30_000;
 const PRODUCERS_MS = 10 * 60_000;
+const HOUR_S = 3_600;
 /** Recent producers come first, so that long-gone ones neither vouch for a series nor crowd the others out. */
-const LOOKBACKS_S = [3_600, 31 * 86_400];
+const LOOKBACKS_S = [HOUR_S, 31 * 86_400];
 const MOST_SERIES = 200;
 const MOST_SELECTORS = 20;
+/** In one question, whose URL names each. */
+const MOST_TARGETS = 40;
 
 const seriesList = z.object({ data: listOf(z.record(z.string(), z.string())).nullable() });
 
-/** The random parts of the name of a Deployment's or DaemonSet's pod. */
-const GENERATED = /(-[b-df-hj-np-tv-z\d]{6,10})?-[b-df-hj-np-tv-z\d]{5}$/;
-const workloadOf = ({ namespace, pod }: Labels): string | undefined =>
-  pod && `${namespace}/${pod.replace(GENERATED, "")}`;
-
-/** A recording rule's series may name only the job. */
-const isSameTarget = (producer: Labels, target: Labels): boolean =>
-  producer.job === target.job && (producer.instance ?? target.instance) === target.instance;
-
-const isSameWorkload = (producer: Labels, target: Labels): boolean =>
-  producer.job === target.job && producer.pod !== undefined && workloadOf(producer) === workloadOf(target);
+const areAny = (producers: Target[], isLike: typeof isSameTarget, targets: Target[]): boolean =>
+  targets.some((target) => producers.some((producer) => isLike(producer, target)));
 
 class Inquiry {
   constructor(
@@ -44,32 +57,84 @@ class Inquiry {
     private readonly url: string,
     private readonly known: NonNullable<Findings["producers"]>,
     private readonly now: number,
-  ) {}
-
-  async doubtAbout({ text, broad, input }: Selector): Promise<string | undefined> {
-    if (await this.#hasSeries(input)) return undefined;
-    if (input !== text && (await this.#hasSeries(text))) return `${input} has too few samples in its range`;
-
-    const own = await this.#producersOf(text);
-    const producers = own.length > 0 ? own : await this.#producersOf(broad);
-    if (producers.length === 0) return `the server has no record of ${broad}; check its spelling`;
-
-    const jobs = [...new Set(producers.flatMap(({ job }) => job ?? []))];
-    if (jobs.length === 0) return `${text} has ended, and has no job label to find its targets by`;
-    const ofJobs = jobs.map((job) => `up{job=${JSON.stringify(job)}}`).join(" or ");
-    const targets = await this.#query(`max by (job, instance, namespace, pod) (${ofJobs})`);
-    const areAny = (value: number, isLike: typeof isSameTarget): boolean =>
-      targets.some(
-        ({ labels, value: up }) => up === value && producers.some((producer) => isLike(producer, labels)),
-      );
-    const isVouchedFor = areAny(1, isSameTarget) || areAny(1, isSameWorkload);
-    // Where these labels never occurred, a target that is down has nothing to do with them.
-    if (areAny(0, isSameTarget) && (own.length > 0 || !isVouchedFor))
-      return `a target that produced ${text} is down`;
-    return isVouchedFor ? undefined : `the targets that produced ${text} are gone`;
+  ) {
+    for (const [selector, { askedAt }] of known) if (now - askedAt >= PRODUCERS_MS) known.delete(selector);
   }
 
-  async #query(query: string): Promise<{ value: number; labels: Labels }[]> {
+  async doubtAbout(selector: Selector): Promise<string | undefined> {
+    const { text, broad, input } = selector;
+    const isDown = `a target that produced ${text} is down`;
+    // The series that remain are evidence enough where the server refuses to say more.
+    if (await this.#hasSeries(input))
+      return (await this.#lacksSome(selector).catch(() => false)) ? isDown : undefined;
+    if (input !== text && (await this.#hasSeries(text))) return `${input} has too few samples in its range`;
+    // The server writes this itself, and only while an alert is active.
+    if (/^ALERTS\b/.test(text)) return undefined;
+
+    const own = await this.#producersOf(text);
+    const producers = own.targets.length > 0 ? own : await this.#producersOf(broad);
+    if (producers.targets.length === 0) return `the server has no record of ${broad}; check its spelling`;
+    if (!producers.targets.some(({ job }) => job))
+      return `${text} has no series, and no job label to find its targets by`;
+
+    const { up, down } = await this.#healthOf(producers);
+    if (await this.#areAnyOf(down, own, selector)) return isDown;
+    if (await this.#isVouchedFor(producers, up)) return undefined;
+    // Where these labels never occurred, a target that is down matters only if no other is up.
+    return areAny(producers.targets, mayBeSameTarget, down)
+      ? isDown
+      : `the targets that produced ${text} are gone`;
+  }
+
+  async faultOf({ test, fault }: Step): Promise<string | undefined> {
+    return (await this.#query(test)).length > 0 ? fault : undefined;
+  }
+
+  /** Whether the work may be on a target that is down, while the idle ones still report. */
+  async #lacksSome(selector: Selector): Promise<boolean> {
+    const found = await this.#producersOf(selector.text, [HOUR_S]).catch(() =>
+      // A server that cannot list them is not asked again for each verdict.
+      this.#keep(selector.text, { targets: [], seconds: HOUR_S, isWhole: true, askedAt: this.now }),
+    );
+    const producers = { ...found, targets: found.targets.filter(({ job, instance }) => job && instance) };
+    if (producers.targets.length === 0) return false;
+    const { down } = await this.#healthOf(producers, ` unless on (job, instance) ${selector.text}`);
+    return this.#areAnyOf(down, producers, selector);
+  }
+
+  /** An exporter that cannot reach what it reports on is `up`, and by convention says so as in `redis_up 0`. */
+  async #healthOf({ targets, exporter }: Producers, filter = ""): Promise<Record<"up" | "down", Target[]>> {
+    const names = exporter ? [`${exporter}_up`, "up"] : ["up"];
+    const health = names.map((name) => `${name}{${matcherFor("job", targets)}}`).join(" or ");
+    const found = await this.#query(`min by (${TARGET_LABELS.join()}) (${health})${filter}`);
+    const having = (wanted: number): Target[] =>
+      found.filter(({ value }) => value === wanted).map(({ labels }) => targetOf(labels));
+    return { up: having(1), down: having(0) };
+  }
+
+  async #areAnyOf(down: Target[], producers: Producers, selector: Selector): Promise<boolean> {
+    if (areAny(producers.targets, mayBeSameTarget, down)) return true;
+    if (producers.isWhole || down.length === 0) return false;
+    const ofDown = selector.narrowed(matcherFor("instance", down.slice(0, MOST_TARGETS)));
+    return areAny((await this.#producersOf(ofDown, [producers.seconds])).targets, mayBeSameTarget, down);
+  }
+
+  async #isVouchedFor({ targets, seconds }: Producers, up: Target[]): Promise<boolean> {
+    if (areAny(targets, speaksFor, up)) return true;
+    const some = targets.filter(({ instance }) => instance).slice(0, MOST_TARGETS);
+    if (some.length === 0 || up.length === 0) return false;
+    // The series of kube-state-metrics and the like name other pods. Only `up` tells whose they were.
+    const scraped = await this.#producersOf(
+      `up{${matcherFor("job", some)},${matcherFor("instance", some)}}`,
+      [seconds],
+    );
+    const origins = some
+      .filter((producer) => !areAny([producer], isSameTarget, scraped.targets))
+      .flatMap((producer) => scraped.targets.filter((target) => mayBeSameTarget(producer, target)));
+    return areAny(origins, speaksFor, up);
+  }
+
+  async #query(query: string): Promise<{ value: number; labels: Record<string, string> }[]> {
     const response = await this.api.send({ url: this.url, search: { query } });
     const found = seriesIn(response.url, response, "Prometheus");
     return found.map(({ metric, value }) => ({ labels: metric, value: Number(value?.[1]) }));
@@ -79,24 +144,35 @@ class Inquiry {
     return (await this.#query(`count(${expression})`)).length > 0;
   }
 
-  async #producersOf(selector: string): Promise<Labels[]> {
-    const known = this.known.get(selector);
-    if (known && this.now - known.askedAt < PRODUCERS_MS) return known.targets;
+  async #producersOf(selector: string, lookbacks = LOOKBACKS_S): Promise<Producers> {
+    const [seconds = HOUR_S, ...longer] = lookbacks;
+    const producers =
+      this.known.get(`${seconds} ${selector}`) ?? this.#keep(selector, await this.#list(selector, seconds));
+    return producers.targets.length > 0 || longer.length === 0
+      ? producers
+      : this.#producersOf(selector, longer);
+  }
+
+  #keep(selector: string, producers: Producers): Producers {
+    this.known.set(`${producers.seconds} ${selector}`, producers);
+    return producers;
+  }
+
+  async #list(selector: string, seconds: number): Promise<Producers> {
     const url = new URL(this.url);
     url.pathname = url.pathname.replace(/query$/, "series");
     url.searchParams.delete("query");
-    let targets: Labels[] = [];
-    for (const seconds of LOOKBACKS_S) {
-      const end = Math.ceil(this.now / 1000);
-      const search = { "match[]": selector, start: end - seconds, end, limit: MOST_SERIES };
-      const { data } = await this.api.json(seriesList, { url: url.href, search });
-      targets = (data ?? [])
-        .slice(0, MOST_SERIES)
-        .map(({ job, instance, namespace, pod }) => ({ job, instance, namespace, pod }));
-      if (targets.length > 0) break;
-    }
-    this.known.set(selector, { targets, askedAt: this.now });
-    return targets;
+    const end = Math.ceil(this.now / 1000);
+    const search = { "match[]": selector, start: end - seconds, end, limit: MOST_SERIES };
+    const series = (await this.api.json(seriesList, { url: url.href, search })).data ?? [];
+    const targets = series.slice(0, MOST_SERIES).map(targetOf);
+    return {
+      targets: [...new Map(targets.map((target) => [JSON.stringify(target), target])).values()],
+      exporter: /^[a-z]+(?=_)/i.exec(series[0]?.__name__ ?? "")?.[0],
+      seconds,
+      isWhole: series.length < MOST_SERIES,
+      askedAt: this.now,
+    };
   }
 }
 
@@ -111,8 +187,8 @@ export async function doubtAboutEmpty(
   if (now - (findings.askedAt ?? -Infinity) < VERDICT_MS) return findings.doubt;
   // Set first, so that a server which is too slow for these questions is not asked them on every read.
   Object.assign(findings, { askedAt: now, doubt: "the server did not say in time why" });
-  const { selectorsIn } = await import("./selectors.js");
-  const selectors = selectorsIn(new URL(url).searchParams.get("query") ?? "");
+  const { partsOf } = await import("./selectors.js");
+  const { selectors, steps } = partsOf(new URL(url).searchParams.get("query") ?? "");
   if (selectors.length > MOST_SELECTORS)
     return (findings.doubt = `it has over ${MOST_SELECTORS} selectors, too many to ask why`);
   findings.producers ??= new Map();
@@ -120,6 +196,8 @@ export async function doubtAboutEmpty(
   try {
     let doubt: string | undefined;
     for (const selector of selectors) doubt ??= await inquiry.doubtAbout(selector);
+    for (const step of steps.slice(0, MOST_SELECTORS)) doubt ??= await inquiry.faultOf(step);
+    context.signal.throwIfAborted();
     return (findings.doubt = doubt);
   } catch (error) {
     context.signal.throwIfAborted();

@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { prepareTestTrigger } from "../../../scalers/contract/harness.js";
+import { partsOf } from "../../../scalers/kit/promql/selectors.js";
 import { prometheus } from "../../../scalers/prometheus.js";
 import { podEnvironment, verifySignature } from "../../lab/aws.js";
 import { clientCertificate, createAuthority, serverCertificate } from "../../lab/certificates.js";
@@ -96,6 +97,25 @@ test("a server that refuses the questions gives no evidence", async () => {
   );
   const { read } = await opened(prometheus, { metadata: { serverAddress: server.url, query: "jobs" } });
   expect((await read()).doubt).toMatch(/did not say why.*403/);
+});
+
+test("series that a filter leaves out are evidence, even if the server will not list their targets", async () => {
+  const server = await recordingServer(({ url }) =>
+    url.pathname.endsWith("/series")
+      ? { status: 403, body: {} }
+      : seriesOf(Number(url.searchParams.get("query") === "count(jobs)")),
+  );
+  const { read } = await opened(prometheus, { metadata: { serverAddress: server.url, query: "jobs > 0" } });
+  for (const now of [0, 60_000]) expect((await read({ now: () => now })).doubt).toBeUndefined();
+  expect(server.requests.filter(({ url }) => url.pathname.endsWith("/series"))).toHaveLength(1);
+});
+
+test.each([
+  ['{"http.requests", "http.route"="/a", "job"="web"}', '{"http.requests","job"="web"}'],
+  ['jobs{ # only ours\n queue="a", job!="b", }', 'jobs{job!="b"}'],
+  ['{job="web",queue="a"}', '{job="web",queue="a"}'],
+])("if %j never occurred, the targets of %j speak for it", (query, broad) => {
+  expect(partsOf(query).selectors).toMatchObject([{ broad }]);
 });
 
 describe("the request", () => {
