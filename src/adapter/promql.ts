@@ -4,7 +4,8 @@ import type { Selector } from "../resources/selector.js";
 import { render, type Template } from "./template.js";
 
 export const LABEL_NAME = /^[A-Za-z_]\w*$/;
-export const SERIES_NAME = /^[A-Za-z_:][\w:]*$/;
+/** OpenTelemetry's names have dots, which are no operator in PromQL. */
+export const SERIES_NAME = /^[A-Za-z_:][\w:.]*$/;
 /** A template may put a value between quotes of any kind, so it can hold none, and no backslash. */
 const PLAIN_VALUE = /^[\w.:@-]*$/;
 

@@ -26,7 +26,7 @@ const BUILT_IN = [
 ];
 
 interface ResourceName {
-  /** Empty for any. */
+  /** As in Kubernetes, its beginning is enough, so an empty one stands for any. */
   group: string;
   /** Singular or plural. */
   resource: string;
@@ -35,7 +35,7 @@ interface ResourceName {
 export const isNameOf = ({ apiVersion, kind, plural }: Kind, { group, resource }: ResourceName): boolean =>
   [kind.toLowerCase(), plural].includes(resource.toLowerCase()) &&
   // Rules from before Kubernetes 1.22 have Ingresses and Deployments in `extensions`.
-  ["", "extensions", groupOf(apiVersion)].includes(group);
+  (group === "extensions" || groupOf(apiVersion).startsWith(group));
 
 function parseName(text: string): ResourceName {
   const [resource = "", ...group] = text.split(".");

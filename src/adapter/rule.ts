@@ -37,13 +37,19 @@ function parseLabelTemplate(source: string): Template {
   return template;
 }
 
+const mentions = (promql: string, label: string): boolean => promql.split(/\W+/).includes(label);
+
 function labelsOf(
-  { overrides }: RuleSpec["resources"],
+  { seriesQuery, resources: { overrides } }: RuleSpec,
   template: Template | undefined,
   kind: Kind,
 ): string[] {
-  const overriding = Object.entries(overrides).filter(([, name]) => isNameOf(kind, name));
-  if (overriding.length > 0 || !template) return overriding.map(([label]) => label);
+  const overriding = Object.entries(overrides).flatMap(([label, name]) =>
+    isNameOf(kind, name) ? label : [],
+  );
+  // Rules often share overrides for two spellings of a label, and seriesQuery tells which of them its series have.
+  const asked = overriding.filter((label) => mentions(seriesQuery, label));
+  if (overriding.length > 0 || !template) return kind === NAMESPACE && asked.length > 0 ? asked : overriding;
   const Group = groupOf(kind.apiVersion).replace(/[.-]/g, "_");
   const label = render(template, { Resource: kind.kind.toLowerCase(), Group });
   return LABEL_NAME.test(label) && !Object.hasOwn(overrides, label) ? [label] : [];
@@ -56,8 +62,15 @@ function onlyNameOf({ seriesQuery, name }: RuleSpec, nameOf: Naming): string | u
 }
 
 /** What is valid, and yet cannot work as its author meant. */
-function trapsOf(rule: Rule, { resources }: RuleSpec, isExternal: boolean): [FieldPath, string, string][] {
+function trapsOf(rule: Rule, spec: RuleSpec, isExternal: boolean): [FieldPath, string, string][] {
+  const { seriesQuery, resources, metricsQuery } = spec;
   const traps: [FieldPath, string, string][] = [];
+  if (/^[^{#]*[([]/.test(seriesQuery))
+    traps.push([
+      ["seriesQuery"],
+      "is no series selector, so Prometheus lists nothing for it",
+      "keep the name and the labels here, and the rest in metricsQuery",
+    ]);
   if (rule.onlyName === "")
     traps.push([
       ["name"],
@@ -72,8 +85,24 @@ function trapsOf(rule: Rule, { resources }: RuleSpec, isExternal: boolean): [Fie
         "correct it, or add its group",
       ]);
   }
-  if (isExternal && rule.namespaced && rule.labelsOf(NAMESPACE).length === 0)
+  const [label, another] = rule.labelsOf(NAMESPACE);
+  if (!rule.namespaced) return traps;
+  if (isExternal && !label)
     traps.push([["resources"], "has no label for the namespace, so every query fails", NO_NAMESPACE_REMEDY]);
+  if (another)
+    traps.push([
+      ["resources", "overrides"],
+      `has both ${label} and ${another} for the namespace, and only ${label} is used`,
+      "keep the one that the series have",
+    ]);
+  // A result is kept to its namespace by its label, which an aggregation drops.
+  const isConfined = ["LabelMatchers", label ?? ""].some((word) => mentions(metricsQuery, word));
+  if (label && !isConfined && /\b(sum|avg|min|max|count)\b/i.test(metricsQuery))
+    traps.push([
+      ["metricsQuery"],
+      "combines the series of every namespace",
+      `add <<.LabelMatchers>> to its selectors${isExternal ? ", or set resources.namespaced: false" : ""}`,
+    ]);
   return traps;
 }
 
@@ -117,7 +146,7 @@ export function compileRule(
     onlyName: onlyNameOf(spec, nameOf),
     metricsQuery,
     namespaced: resources.namespaced || !isExternal,
-    labelsOf: (kind) => labelsOf(resources, template, kind),
+    labelsOf: (kind) => labelsOf(spec, template, kind),
   };
   for (const [field, predicate, remedy] of trapsOf(rule, spec, isExternal))
     problems.push(

@@ -34,6 +34,13 @@ const resourceRules = z.record(z.string(), z.unknown()).default({});
 
 export const configSchema = z.strictObject({ rules, externalRules: rules, resourceRules });
 
+/** The chart only asks whether these are empty, so any empty value will do. */
+const unlessEmpty = <Schema extends z.ZodType>(schema: Schema): z.ZodPreprocess<Schema> =>
+  z.preprocess(
+    (value) => (value && (typeof value !== "object" || Object.keys(value).length > 0) ? value : undefined),
+    schema,
+  );
+
 export const valuesSchema = z.looseObject({
   prometheus: z
     .looseObject({
@@ -43,14 +50,14 @@ export const valuesSchema = z.looseObject({
     })
     .prefault({}),
   metricsRelistInterval: z.string().default("1m"),
-  extraArguments: z.array(z.string()).default([]),
+  extraArguments: unlessEmpty(z.array(z.string()).default([])),
   rules: z
     .strictObject({
       default: z.preprocess(asBoolean, z.unknown()).default(true),
-      custom: rules,
-      external: rules,
-      existing: z.string().default(""),
-      resource: resourceRules,
+      custom: unlessEmpty(rules),
+      external: unlessEmpty(rules),
+      existing: unlessEmpty(z.string().default("")),
+      resource: unlessEmpty(resourceRules),
     })
     .prefault({}),
 });

@@ -56,6 +56,7 @@ describe("the file", () => {
     [{ rules: { custom: [RULE] } }, 7],
     [{ rules: { default: false, custom: [RULE] } }, 1],
     [{ rules: { default: null, custom: [RULE] } }, 1],
+    [{ rules: { custom: {}, external: "", existing: false, resource: [] }, extraArguments: {} }, 6],
   ])("the values %j have %i rules", (values, count) => {
     expect(parse(values).config.rules).toHaveLength(count);
   });
@@ -154,6 +155,27 @@ describe("the file", () => {
 });
 
 describe("a rule", () => {
+  const TWO_SPELLINGS = {
+    overrides: { namespace: { resource: "namespace" }, kubernetes_namespace: { resource: "namespace" } },
+  };
+
+  test("takes the namespace from the label that seriesQuery asks for", () => {
+    const { config, problems } = ruleWith({
+      seriesQuery: 'a{kubernetes_namespace!=""}',
+      resources: TWO_SPELLINGS,
+    });
+    expect([config.rules[0].labelsOf(builtInKind("namespaces")), problems]).toEqual([
+      ["kubernetes_namespace"],
+      [],
+    ]);
+  });
+
+  test("may be for a series with dots in its name", () => {
+    expect(ruleWith({ seriesQuery: '{__name__="http.requests"}' }).config.rules[0].onlyName).toBe(
+      "http.requests",
+    );
+  });
+
   test.each([
     [{}, "a_total", "a_total"],
     [{ matches: "^(.*)_total$" }, "a_total", "a"],
@@ -197,6 +219,7 @@ describe("a rule", () => {
     [{ template: "<<.Resource>>", overrides: { job: { resource: "service" } } }, "jobs", []],
     [{ overrides: { app: { group: "apps", resource: "deployment" } } }, "deployments.apps", ["app"]],
     [{ overrides: { app: { group: "example.org", resource: "deployment" } } }, "deployments.apps", []],
+    [{ overrides: { host: { group: "networking", resource: "ingress" } } }, "ingresses", ["host"]],
   ])("with the resources %j names %s by %j", (resources, resource, labels) => {
     expect(ruleWith({ resources }).config.rules[0].labelsOf(builtInKind(resource))).toEqual(labels);
   });
@@ -226,6 +249,9 @@ describe("a rule", () => {
     ],
     [{ rules: [{ ...RULE, resources: { overrides: { pod: { resource: "podz" } } } }] }, /podz/],
     [{ externalRules: [{ ...RULE, resources: {} }] }, /namespaced: false/],
+    [{ rules: [{ ...RULE, seriesQuery: 'sum(rate(a{b="c"}[2m]))' }] }, /no series selector/],
+    [{ rules: [{ ...RULE, metricsQuery: "sum(<<.Series>>) by (<<.GroupBy>>)" }] }, /every namespace/],
+    [{ rules: [{ ...RULE, seriesQuery: "a", resources: TWO_SPELLINGS }] }, /only namespace is used/],
   ])("that cannot work gets a warning, and the others run", (value, message) => {
     const parsed = parse(value);
     expect(parsed.config).toBeDefined();
