@@ -33,11 +33,17 @@ export function validateAuthentication(object: Manifest): Validated<Authenticati
 /** The names in its annotation, where `*` stands for all. Without the annotation no namespace may use it. */
 export const allowedNamespaces = ({ metadata }: KubeObject): string[] =>
   String(metadata.annotations?.[ALLOWED_NAMESPACES] ?? "")
+    // In a block of text, YAML leaves a comment in the value.
+    .replace(/#.*/g, "")
     .split(/[\s,]+/)
     .filter(Boolean);
 
-export const allows = (object: KubeObject, namespace: string): boolean =>
-  allowedNamespaces(object).some((name) => name === "*" || name === namespace);
+export function allows(object: KubeObject, namespace: string): boolean {
+  const names = allowedNamespaces(object);
+  // Beside something like `!billing`, a `*` was not meant for all.
+  const allowsAll = names.includes("*") && names.every((name) => name === "*" || isNamespaceName(name));
+  return allowsAll || names.includes(namespace);
+}
 
 /** The command that lets these namespaces use a ClusterTriggerAuthentication, beside those that it lists. */
 export function commandToAllow(object: KubeObject, namespaces: readonly string[]): string {
@@ -47,7 +53,7 @@ export function commandToAllow(object: KubeObject, namespaces: readonly string[]
   return `kubectl annotate --overwrite clustertriggerauthentication ${object.metadata.name} ${ALLOWED_NAMESPACES}=${list}`;
 }
 
-export const isNamespaceName = (name: string): boolean => /^[a-z\d-]+$/.test(name);
+export const isNamespaceName = (name: string): boolean => /^(?!-)[a-z\d-]+(?<!-)$/.test(name);
 
 /** The parameters that it supplies, apart from those in a file. */
 export function declaredParameters(spec: AuthenticationSpec): string[] {

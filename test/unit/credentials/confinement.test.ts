@@ -20,14 +20,25 @@ describe(ANNOTATION, () => {
   const confined = (allowed, parameter) => clusterAuthentication(spec(parameter), { [ANNOTATION]: allowed });
   const served = (allowed) => servedThrough([confined(allowed, "samples"), ...shared(samples(2))]);
 
-  test.for(["*", "shop,*", "default", "shop, default", "shop\ndefault\n"])(
+  test.for(["*", "shop,*", "default", "shop, default", "shop\ndefault\n", "shop # ours\ndefault", "* # all"])(
     "%j lets the namespace default in",
     async (allowed) => {
       expect(await served(allowed).value()).toBe(2);
     },
   );
 
-  test.for([undefined, "shop", "", "default-2,def", "def*"])("%j keeps it out", async (allowed) => {
+  test.for([
+    undefined,
+    "shop",
+    "",
+    "default-2,def",
+    "def*",
+    "shop\n# default\n",
+    "shop # not *",
+    "*,!default",
+    "*, -default",
+    "team- *",
+  ])("%j keeps it out", async (allowed) => {
     expect(await served(allowed).failure()).toMatch("may not be used in namespace default");
   });
 
