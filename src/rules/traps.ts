@@ -167,19 +167,15 @@ function workInProgressTraps(
   triggers: readonly ExaminedTrigger[],
 ): Problem[] {
   const strategy = strategyOf(scalingStrategy);
-  const how = scalingStrategy.multipleScalersCalculation;
-  const isMixedSum =
-    (how === "sum" || how === "avg") && triggers.some(({ workInProgress }) => workInProgress !== "omitted");
-  const subtractsRunning = strategy === "default" || (!strategy && isMixedSum);
   return triggers.flatMap(({ index, workInProgress }) => {
     const about = (code: ProblemCode, predicate: string, remedy: string): Problem[] => [
       inSpec(code, ["triggers", index], predicate, { remedy }),
     ];
-    if (workInProgress === "omitted" && subtractsRunning)
+    if (workInProgress === "omitted" && strategy === "default")
       return about(
         "trap",
         "omits work in progress, and the running Jobs are subtracted again, so too few start",
-        strategy ? "remove scalingStrategy.strategy" : "give it a ScaledJob of its own",
+        "remove scalingStrategy.strategy",
       );
     if (workInProgress === "omitted" && !strategy)
       return about(

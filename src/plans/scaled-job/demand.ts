@@ -102,6 +102,8 @@ function byStrategy(
   ];
 }
 
+const omitsWork = ({ workInProgress }: Metric): boolean => workInProgress === "omitted";
+
 /**
  * `default` subtracts the running Jobs. If a trigger already leaves their items out, that counts them twice. So with
  * no strategy, such triggers are counted as under `accurate`. Beside other triggers, those Jobs are added back.
@@ -112,12 +114,19 @@ function countingOf(
   pending: number | undefined,
 ): Pick<Strategy, "strategy"> & { addsAtWork?: boolean } {
   const strategy = strategyOf(scalingStrategy);
-  const how = scalingStrategy.multipleScalersCalculation;
   // While the pods cannot be seen, `default` starts no more than is surely needed.
   if (strategy || pending === undefined) return { strategy };
-  if (active.every(({ workInProgress }) => workInProgress === "omitted")) return { strategy: "accurate" };
-  // A sum cannot tell whose items the Jobs have.
-  return { addsAtWork: how !== "sum" && how !== "avg" };
+  return active.every(omitsWork) ? { strategy: "accurate" } : { addsAtWork: active.some(omitsWork) };
+}
+
+/** How many of the Jobs at work a value lacks. Whose items they hold is unknown, so it is the fewest possible. */
+function lackedBy(metric: Metric, active: readonly Metric[], how: string, atWork: number): number {
+  const beyond = (others: readonly Metric[]): number =>
+    Math.max(atWork - others.reduce((sum, { value, target = 1 }) => sum + value / target, 0), 0);
+  if (how === "sum")
+    return metric === active.find(omitsWork) ? beyond(active.filter((each) => !omitsWork(each))) : 0;
+  if (omitsWork(metric)) return atWork;
+  return how === "avg" ? beyond([metric]) : 0;
 }
 
 const maximumOf = (spec: Scaling): number => ownBoundsOf(SCALED_JOB.kind, { spec }).max;
@@ -141,8 +150,7 @@ function ownDemand(scaling: Scaling, { metrics, someFailed, running, pending }: 
 
   const { strategy, addsAtWork } = countingOf(scaling, active, pending);
   const atWork = Math.max(running - min - (pending ?? 0), 0);
-  const added = ({ workInProgress }: Metric): number =>
-    addsAtWork && workInProgress === "omitted" ? atWork : 0;
+  const added = (metric: Metric): number => (addsAtWork ? lackedBy(metric, active, how, atWork) : 0);
   const isAddedToRunning = addsAtWork || strategy === "accurate" || strategy === "eager";
   // A value with `surelyWaiting` includes items that running Jobs hold, and those must not get Jobs again.
   const itemsOf = ({ value, target = 1, surelyWaiting }: Metric): number =>
@@ -167,7 +175,7 @@ function ownDemand(scaling: Scaling, { metrics, someFailed, running, pending }: 
     .map((metric) => {
       const taken = metric.value - itemsOf(metric);
       const items = taken > 0 ? `(${metric.value} - ${taken} taken)` : metric.value;
-      return `${items} / ${metric.target} per Job${added(metric) ? ` + ${atWork} at work` : ""}`;
+      return `${items} / ${metric.target} per Job${added(metric) ? ` + ${Number(added(metric).toFixed(3))} at work` : ""}`;
     })
     .join(", ");
   return {

@@ -15,15 +15,20 @@ export interface JobFacts extends Member {
   finished?: { as: "Complete" | "Failed"; at: number };
   templateHash?: string;
   generation?: string;
-  /** By the Job's own status, which also remembers pods that are gone. */
-  hasRun: boolean;
+  /** By the Job's own status, which also remembers pods that are gone, or by an edit that deletes pods uncounted. */
+  mayHaveRun: boolean;
+  /** Set if its podFailurePolicy lets a pod end uncounted: the time by which it had its first pod. */
+  firstPodBy?: number;
   activePods: number;
   /** The template's own. Any other was injected, as a service mesh does, and takes no work. */
   containers: string[];
 }
 
 export interface PodFacts extends Member {
+  createdAt: number;
   started: boolean;
+  /** The containers that have failed, or wait to be restarted. */
+  down: string[];
   trueConditions: string[];
   /** While it is Pending, the containers that have run. In any later phase, all may have. */
   ran: string[] | "all";
@@ -32,12 +37,14 @@ export interface PodFacts extends Member {
 }
 
 interface Job extends KubeObject {
-  spec?: { template?: PodTemplate };
+  spec?: { template?: PodTemplate; podFailurePolicy?: { rules?: { action: string }[] } };
   status?: {
     active?: number;
     ready?: number;
     succeeded?: number;
     failed?: number;
+    uncountedTerminatedPods?: { succeeded?: string[]; failed?: string[] };
+    startTime?: string;
     completionTime?: string;
     conditions?: { type: string; status: string; lastTransitionTime?: string }[];
   };
@@ -64,6 +71,15 @@ function member(object: KubeObject): Member {
   };
 }
 
+/** Suspending a Job or lowering its parallelism deletes pods. A queue such as Kueue starts a Job with one edit. */
+function wasEdited({ metadata: { generation = 1 }, status }: Job): boolean {
+  const isResumed = status?.conditions?.some((each) => each.type === "Suspended" && each.status === "False");
+  return generation > (isResumed ? 2 : 1);
+}
+
+/** A Job gets its first pod as it starts, and the successor of a failed one at least 10 s later. */
+const FIRST_POD_MS = 5_000;
+
 export function jobFacts(job: Job): JobFacts {
   const { annotations, creationTimestamp } = job.metadata;
   const end = job.status?.conditions?.find(
@@ -71,7 +87,16 @@ export function jobFacts(job: Job): JobFacts {
   );
   // A failed Job has no completionTime.
   const at = Date.parse(job.status?.completionTime ?? end?.lastTransitionTime ?? creationTimestamp ?? "");
-  const { active = 0, ready = 0, succeeded = 0, failed = 0 } = job.status ?? {};
+  const {
+    active = 0,
+    ready = 0,
+    succeeded = 0,
+    failed = 0,
+    uncountedTerminatedPods,
+    startTime,
+  } = job.status ?? {};
+  const uncounted = Object.values(uncountedTerminatedPods ?? {}).flat().length;
+  const ignoresFailures = job.spec?.podFailurePolicy?.rules?.some(({ action }) => action === "Ignore");
   const { initContainers = [], containers = [] } = job.spec?.template?.spec ?? {};
   return {
     ...member(job),
@@ -79,7 +104,8 @@ export function jobFacts(job: Job): JobFacts {
     finished: end && { as: end.type === "Complete" ? "Complete" : "Failed", at },
     templateHash: annotations?.[HASH_ANNOTATION],
     generation: annotations?.[GENERATION_ANNOTATION],
-    hasRun: ready + succeeded + failed > 0,
+    mayHaveRun: ready + succeeded + failed + uncounted > 0 || wasEdited(job),
+    firstPodBy: ignoresFailures && startTime ? Date.parse(startTime) + FIRST_POD_MS : undefined,
     activePods: active,
     containers: [...initContainers, ...containers].map(({ name }) => name),
   };
@@ -97,7 +123,8 @@ export function podFacts(pod: Pod): PodFacts {
   } = pod.status ?? {};
   const containers = [...initContainerStatuses, ...containerStatuses];
   const ran = containers.filter(
-    ({ state, restartCount }) => state?.running || state?.terminated || restartCount,
+    ({ state, lastState, restartCount }) =>
+      state?.running || state?.terminated || lastState?.terminated || restartCount,
   );
   const isStuck = containers.some(
     ({ state }) => state?.waiting?.reason && !STARTING.includes(state.waiting.reason),
@@ -105,7 +132,11 @@ export function podFacts(pod: Pod): PodFacts {
   const scheduledAt = conditions.find(({ type }) => type === "PodScheduled")?.lastTransitionTime;
   return {
     ...member(pod),
+    createdAt: Date.parse(pod.metadata.creationTimestamp ?? ""),
     started: phase === "Running" || phase === "Succeeded",
+    down: containerStatuses
+      .filter(({ state }) => state?.waiting || state?.terminated?.exitCode)
+      .map(({ name }) => name),
     trueConditions: conditions.filter(({ status }) => status === "True").map(({ type }) => type),
     ran: phase === "Pending" ? ran.map(({ name }) => name) : "all",
     startingSince:
@@ -124,5 +155,7 @@ export function neverRan(job: JobFacts, pods: readonly PodFacts[], now: number):
     ran === "all" ||
     ran.some((name) => job.containers.includes(name)) ||
     now - startingSince < LONGEST_START_MS;
-  return !job.hasRun && pods.length >= job.activePods && !pods.some(mayHaveRun);
+  const { firstPodBy, activePods } = job;
+  const hasFirstPod = firstPodBy === undefined || pods.some(({ createdAt }) => createdAt <= firstPodBy);
+  return !job.mayHaveRun && hasFirstPod && pods.length >= activePods && !pods.some(mayHaveRun);
 }

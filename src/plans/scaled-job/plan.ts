@@ -75,10 +75,13 @@ export function countJobs(
   { jobs, podsOf }: Pick<JobSnapshot, "jobs" | "podsOf">,
 ): Pick<Load, "running" | "pending"> {
   const conditions = spec.scalingStrategy?.pendingPodConditions ?? [];
-  const isAtWork = (pod: PodFacts): boolean =>
-    conditions.length > 0 ? conditions.every((type) => pod.trueConditions.includes(type)) : pod.started;
+  // A pod in a crash loop is Running, but has yet to take its item. Otherwise each poll would start another Job for it.
+  const isAtWork = (job: JobFacts, pod: PodFacts): boolean =>
+    conditions.length > 0
+      ? conditions.every((type) => pod.trueConditions.includes(type))
+      : pod.started && !pod.down.some((name) => job.containers.includes(name));
   const running = jobs.filter(({ finished }) => !finished);
-  const pending = podsOf && running.filter((job) => !podsOf(job).some(isAtWork)).length;
+  const pending = podsOf && running.filter((job) => !podsOf(job).some((pod) => isAtWork(job, pod))).length;
   return { running: running.length, pending };
 }
 

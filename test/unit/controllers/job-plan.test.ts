@@ -62,6 +62,40 @@ describe("with no strategy", () => {
     ["nor is that one's work counted twice", { metrics: [omitting(1), metric(25)] }, 2],
   ]);
 
+  describe("7 that wait, beside a value that includes work in progress", () =>
+    table(
+      { running: 23 },
+      [
+        ["sum", "the Jobs at work hide none of the 7", 1, 7],
+        ["sum", "they are taken off the other value once", 25, 9],
+        ["avg", "the Jobs at work hide none of the 7", 1, 4],
+        ["avg", "they are taken off the other value once", 28, 6],
+        ["min", "nothing waits for the other", 1, 0],
+      ].map(([how, what, other, expected]) => [
+        `${how}: ${what}`,
+        { multipleScalersCalculation: how, metrics: [omitting(7), metric(other)] },
+        expected,
+      ]),
+    ));
+
+  test("in a sum, another trigger's work never means fewer Jobs", () => {
+    const loads = fc.record({ min: fc.nat(3), running: fc.nat(99), pending: fc.nat(9) });
+    fc.assert(
+      fc.property(loads, fc.nat(50), fc.array(fc.nat(50), { maxLength: 2 }), (load, waiting, others) => {
+        const sum = (...metrics) =>
+          create({
+            ...load,
+            running: load.running + load.pending,
+            metrics,
+            multipleScalersCalculation: "sum",
+          });
+        const alone = sum(omitting(waiting));
+        expect(sum(omitting(waiting), ...others.map((value) => metric(value)))).toBeGreaterThanOrEqual(alone);
+      }),
+      SEEDED,
+    );
+  });
+
   describe("a value that has had to include the 23 running Jobs' items", () => {
     const full = (value, target) => ({ ...omitting(value, target), surelyWaiting: 32 });
     table({ metrics: [full(63)], running: 23 }, [
@@ -170,6 +204,19 @@ describe("pending Jobs", () => {
       planCreation(spec, { jobs: [{}], podsOf: () => pods }, { metrics: [metric(1)], someFailed: false })
         .create,
     ).toBe(expected);
+  });
+
+  const backingOff = { waiting: { reason: "CrashLoopBackOff" } };
+  test.for([
+    ["include one in a crash loop", "work", backingOff, 0],
+    ["include one that has just crashed", "work", { terminated: { exitCode: 1 } }, 0],
+    ["exclude one that has just finished", "work", { terminated: { exitCode: 0 } }, 1],
+    ["exclude one where only an injected container crashes", "istio-proxy", backingOff, 1],
+  ])("%s", ([, name, state, expected]) => {
+    const status = { phase: "Running", containerStatuses: [{ name, state }] };
+    const snapshot = { jobs: [{ containers: ["work"] }], podsOf: () => [podFacts({ metadata: {}, status })] };
+    const metrics = [{ ...metric(1), workInProgress: "omitted" }];
+    expect(planCreation({}, snapshot, { metrics, someFailed: false }).create).toBe(expected);
   });
 });
 
@@ -293,6 +340,15 @@ describe("upkeep", () => {
         ...status,
       },
     });
+    const suspension = (status) => ({ conditions: [{ type: "Suspended", status }] });
+    const startTime = "2030-01-01T00:00:00Z";
+    const madeAt = (creationTimestamp) => ({ metadata: { creationTimestamp } });
+    const ignoring = { spec: { podFailurePolicy: { rules: [{ action: "Ignore" }] } } };
+    const crashed = {
+      name: "fetch",
+      state: { waiting: { reason: "ErrImagePull" } },
+      lastState: { terminated: {} },
+    };
     test.for([
       ["replaces a Job with no pod", [], {}, true],
       ["replaces one whose pod has no node", [{ status: { phase: "Pending" } }], { active: 1 }, true],
@@ -316,10 +372,37 @@ describe("upkeep", () => {
       ["keeps one whose earlier pod is gone", [{}], { succeeded: 1 }, false],
       ["keeps one with a pod that the watch has yet to show", [], { active: 1 }, false],
       ["keeps one while pods cannot be seen", undefined, {}, false],
-    ])("%s", ([, pods, status, replaced]) => {
-      const template = jobTemplate(old);
+      [
+        "keeps one whose init container awaits its restart",
+        [onNode({ initContainerStatuses: [crashed] })],
+        {},
+        false,
+      ],
+      [
+        "keeps one whose ended pod is yet to be counted",
+        [],
+        { uncountedTerminatedPods: { failed: ["u"] } },
+        false,
+      ],
+      ["replaces one that has always been suspended", [], suspension("True"), true],
+      ["replaces one that a queue has since admitted", [{}], suspension("False"), true, { generation: 2 }],
+      ["keeps one that was suspended later", [], suspension("True"), false, { generation: 2 }],
+      ["keeps one that was suspended and resumed", [{}], suspension("False"), false, { generation: 3 }],
+      ["keeps one whose parallelism was lowered", [], {}, false, { generation: 2 }],
+      [
+        "replaces one that ignores evictions, on its first pod",
+        [madeAt(startTime)],
+        { startTime },
+        true,
+        ignoring,
+      ],
+      ["keeps that one on a later pod", [madeAt("2030-01-01T00:00:10Z")], { startTime }, false, ignoring],
+      ["keeps that one between two pods", [], { startTime }, false, ignoring],
+    ])("%s", ([, pods, status, replaced, { generation = 1, spec: more } = {}]) => {
+      const template = { ...jobTemplate(old), ...more };
       template.template.spec.initContainers = [{ name: "fetch" }];
-      const jobs = [jobFacts({ ...buildJob(scaledJob, template, "job"), status })];
+      const built = buildJob(scaledJob, template, "job");
+      const jobs = [jobFacts({ ...built, metadata: { ...built.metadata, generation }, status })];
       const podsOf = pods && (() => pods.map((pod) => podFacts({ metadata: {}, ...pod })));
       const { replace } = planUpkeep(scaledJob, { ...spec, rollout: {} }, { jobs, podsOf }, now);
       expect(replace).toEqual(replaced ? jobs : []);
@@ -386,7 +469,7 @@ describe("upkeep", () => {
         fc.boolean(),
         (drawn, facts, metrics, started) => {
           const running = facts.filter(({ end }) => !end).length;
-          const snapshot = { jobs: facts.map(job), podsOf: () => [{ started }] };
+          const snapshot = { jobs: facts.map(job), podsOf: () => [{ started, down: [] }] };
           const { create } = planCreation(drawn, snapshot, { metrics, someFailed: false });
           expect(Number.isInteger(create) && create >= 0).toBe(true);
           expect(running + create).toBeLessThanOrEqual(Math.max(drawn.maxReplicaCount, running));
