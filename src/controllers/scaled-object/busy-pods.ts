@@ -19,8 +19,8 @@ const TURNED_OFF =
 async function readSeries(context: Context, namespace: string, name: string): Promise<readonly Series[]> {
   const binding = allowingNoSeries(await bindingOfMetric(context, namespace, name));
   const arrivedAfter = context.clock.monotonic() - FRESH_MS;
-  const { series, lowerBound, note } = await context.readings.cache.poll(binding, { arrivedAfter });
-  if (lowerBound) throw new Error(`a busy pod may be missing from ${name} (${note})`);
+  const { series, lowerBound, doubt, note } = await context.readings.cache.poll(binding, { arrivedAfter });
+  if (lowerBound || doubt) throw new Error(`a busy pod may be missing from ${name} (${doubt ?? note})`);
   return series;
 }
 

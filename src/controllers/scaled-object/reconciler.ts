@@ -8,6 +8,7 @@ import { changeOfScale } from "../../plans/history.js";
 import { keeping } from "../../plans/quota/member.js";
 import { canSleep } from "../../plans/scaled-object/activation.js";
 import { mayHaveMarks } from "../../plans/scaled-object/busy-pods.js";
+import { hasDrifted, settlementOf } from "../../plans/scaled-object/hpa-drift.js";
 import { phaseOf, stepScaledObject } from "../../plans/scaled-object/step.js";
 import type { Observed, State, Write } from "../../plans/scaled-object/types.js";
 import { isAnyActive } from "../../plans/trigger-status.js";
@@ -55,8 +56,8 @@ const AFTER_HPA_SYNC_MS = 5_000;
  * An edit of the HPA makes its controller sync at once, from the count as it was, and its write may come after the
  * one to zero. That is put right soon, and not a whole polling interval later.
  */
-const racesWithHpa = (writes: readonly Write[]): boolean =>
-  writes.some(({ action }) => action === "applyHpa") &&
+const racesWithHpa = (writes: readonly Write[], wasApplied: boolean): boolean =>
+  (wasApplied || writes.some(({ action }) => action === "applyHpa")) &&
   writes.some((write) => write.action === "scale" && write.to === 0);
 
 export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus> {
@@ -189,7 +190,7 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus> {
     return membership.giveBack(async () => remembered ?? measure(context, writer, target), nextMs);
   }
 
-  async #step(run: Run, observed: Observed): Promise<number | undefined> {
+  async #step(run: Run, observed: Observed, wasRewritten = false): Promise<number | undefined> {
     const before = this.#state;
     const time = { now: this.context.clusterTime(), monotonic: this.context.clock.monotonic() };
     if (this.#lastStep?.stillHolds(observed, time.monotonic)) return this.#lastStep.nextMs;
@@ -208,7 +209,16 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus> {
       // The next poll must not have to wait for the watch to echo this write.
       if (write.action === "scale") this.targets.counts.forget(this.#workload);
       try {
-        this.#state = { ...this.#state, ...(await makeWrite(run, write)) };
+        const stored = await makeWrite(run, write);
+        if (stored && write.action === "applyHpa") {
+          const settledHpa = settlementOf(write.desired, stored);
+          if (!wasRewritten && hasDrifted(stored, write.desired)) {
+            // A policy has changed the HPA, and the remaining writes assume the one that was sent.
+            this.#state = { ...before, settledHpa };
+            return this.#step(run, { ...observed, hpa: stored }, true);
+          }
+          this.#state = { ...this.#state, settledHpa };
+        }
         if (write.action === "scale")
           this.context.history.record(
             SCALED_OBJECT,
@@ -219,10 +229,10 @@ export class ScaledObjectReconciler implements Reconciler<ScaledObjectStatus> {
         const changed = withoutWrite(observed, write, error);
         if (!changed) throw error;
         this.#state = before;
-        return this.#step(run, changed);
+        return this.#step(run, changed, wasRewritten);
       }
     }
-    return racesWithHpa(writes) ? Math.min(nextMs ?? Infinity, AFTER_HPA_SYNC_MS) : nextMs;
+    return racesWithHpa(writes, wasRewritten) ? Math.min(nextMs ?? Infinity, AFTER_HPA_SYNC_MS) : nextMs;
   }
 
   async #readTriggers(

@@ -1,7 +1,6 @@
 // Turns the writes that a ScaledObject's step asks for into requests.
 import type { ScaleTarget } from "../../kube/workloads.js";
-import { settlementOf } from "../../plans/scaled-object/hpa-drift.js";
-import type { Scale, State, Write } from "../../plans/scaled-object/types.js";
+import type { Scale, Write } from "../../plans/scaled-object/types.js";
 import type { Hpa } from "../../resources/hpa.js";
 import { HPA, pathOf } from "../../resources/kinds.js";
 import type { ScaledObjectStatus } from "../../resources/scaled-object.js";
@@ -54,14 +53,12 @@ function applyHpa(writer: Writer, desired: Hpa, existing: Hpa | undefined): Prom
   return writer.write(`update the HPA ${name}`, { method: "PUT", path: pathOf(HPA, namespace, name), body });
 }
 
-/** Resolves to what the API server's answer adds to the state. */
-export async function makeWrite(run: Run, write: Write): Promise<State> {
+/** Resolves to the HPA as the API server stored it, if the write was of one. */
+export async function makeWrite(run: Run, write: Write): Promise<Hpa | undefined> {
   const { writer, scale } = run;
   switch (write.action) {
-    case "applyHpa": {
-      const stored = await applyHpa(writer, write.desired, write.existing);
-      return stored ? { settledHpa: settlementOf(write.desired, stored) } : {};
-    }
+    case "applyHpa":
+      return applyHpa(writer, write.desired, write.existing);
     case "deleteHpa":
       await writer.write(`delete the HPA ${write.hpa.metadata.name}`, deletion(HPA, write.hpa));
       break;
@@ -80,5 +77,5 @@ export async function makeWrite(run: Run, write: Write): Promise<State> {
     case "recordEvent":
       writer.event(write.event.type, write.event.reason, write.event.message);
   }
-  return {};
+  return undefined;
 }

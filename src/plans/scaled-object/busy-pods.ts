@@ -2,7 +2,7 @@
 import { counted } from "../../base/counted.js";
 import type { Series } from "../../readings/reading.js";
 import { BUSY_MARK, BUSY_PODS, busyPodsMetric, DELETION_COST } from "../../resources/annotations.js";
-import type { Condition } from "../../resources/object.js";
+import { type Condition, controllerOf } from "../../resources/object.js";
 import type { ScaledObject } from "../../resources/scaled-object.js";
 import type { Pod } from "../../resources/workload.js";
 import { condition, conditionOf } from "../conditions.js";
@@ -18,6 +18,7 @@ export interface PodFacts {
   isLive: boolean;
   /** A ReplicaSet removes pods of a lower rank first, whatever their cost. */
   rank: number;
+  replicaSet?: string;
   cost?: string;
   /** Present on a marked pod: the cost that it had before, or "". */
   costBeforeMark?: string;
@@ -50,8 +51,10 @@ export interface Sparing {
 export function podFacts({ metadata, spec, status }: Pod): PodFacts {
   const { phase = "Pending", conditions = [] } = status ?? {};
   const isReady = conditions.some((each) => each.type === "Ready" && each.status === "True");
+  const owner = controllerOf({ metadata });
   return {
     name: metadata.name,
+    replicaSet: owner?.kind === "ReplicaSet" ? owner.name : undefined,
     isLive: !metadata.deletionTimestamp && phase !== "Succeeded" && phase !== "Failed",
     rank: (spec?.nodeName ? 6 : 0) + 2 * ["Pending", "Unknown", "Running"].indexOf(phase) + Number(isReady),
     cost: metadata.annotations?.[DELETION_COST],
@@ -63,11 +66,22 @@ export const mayHaveMarks = (object: ScaledObject): boolean =>
   busyPodsMetric(object) !== undefined || conditionOf(object.status, BUSY_PODS_CONDITION) !== undefined;
 
 function markOf({ name: pod, cost, costBeforeMark }: PodFacts, isBusy: boolean): Mark | [] {
-  if (isBusy === (costBeforeMark !== undefined)) return [];
+  const hasMark = costBeforeMark !== undefined;
+  // Another program may have set the cost since.
+  const isIntact = hasMark && cost === HIGHEST_COST;
+  if (isBusy ? isIntact : !hasMark) return [];
   const annotations = isBusy
     ? { [DELETION_COST]: HIGHEST_COST, [BUSY_MARK]: cost ?? "" }
-    : { [DELETION_COST]: costBeforeMark || null, [BUSY_MARK]: null };
+    : { [DELETION_COST]: (isIntact ? costBeforeMark : cost) || null, [BUSY_MARK]: null };
   return { pod, isBusy, annotations };
+}
+
+/** The ReplicaSets of one workload differ only in the hash that ends their names. */
+function isRollingOut(live: readonly PodFacts[], busy: ReadonlySet<PodFacts>): boolean {
+  const workloadOf = (replicaSet?: string): string | undefined => replicaSet?.replace(/-[^-]*$/, "");
+  const working = new Set([...busy].map(({ replicaSet }) => workloadOf(replicaSet)));
+  const replicaSets = [...new Set(live.map(({ replicaSet }) => replicaSet))];
+  return replicaSets.filter((name) => working.has(workloadOf(name))).length > working.size;
 }
 
 function fewestReplicas(
@@ -80,6 +94,8 @@ function fewestReplicas(
       (most, { name }) => Math.max(most, Number(/\d+$/.exec(name)?.[0] ?? 0) - firstOrdinal + 1),
       0,
     );
+  // A scale-in is shared between ReplicaSets by their sizes, and not by their pods' costs.
+  if (isRollingOut(live, busy)) return live.length;
   // A busy pod that is not ready would go before an idle one that is, so that one has to stay too.
   const weakest = [...busy].reduce((least, { rank }) => Math.min(least, rank), Infinity);
   return live.filter((pod) => busy.has(pod) || pod.rank > weakest).length;

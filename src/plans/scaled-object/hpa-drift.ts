@@ -58,6 +58,17 @@ export function onlyRaises(actual: Hpa, desired: Hpa): boolean {
   );
 }
 
+/** Whether a metric that both have differs in its target. */
+export function hasOtherTargets(actual: Hpa, desired: Hpa): boolean {
+  const wanted = new Map(
+    desired.spec.metrics?.map(({ external }) => [external?.metric.name, external?.target]),
+  );
+  return (actual.spec.metrics ?? []).some(({ external }) => {
+    const target = wanted.get(external?.metric.name);
+    return target !== undefined && canonical(target) !== canonical(external?.target);
+  });
+}
+
 /** Changes with everything but status. */
 export function shapeOf({ metadata, spec }: Hpa): string {
   return JSON.stringify([

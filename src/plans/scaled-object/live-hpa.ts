@@ -23,12 +23,14 @@ interface Situation {
   isUnderQuota: boolean;
   /** The HPA is served whatever count it finds, as under a target wait, so it keeps any within its range. */
   keepsAnyCount: boolean;
+  /** The HPA has an old threshold, so a value that is meant to keep its count would change it. */
+  misreadsValues: boolean;
 }
 
 export function reachableWith(
   liveHpa: Hpa,
   { replicas, hpa: wanted }: Count,
-  { current, isUnderQuota, keepsAnyCount }: Situation,
+  { current, isUnderQuota, keepsAnyCount, misreadsValues }: Situation,
 ): Reachable {
   const live = rangeIn(liveHpa);
   const holdsIn = !live.scaleInPaused && (wanted.scaleInPaused || live.minReplicas < wanted.minReplicas);
@@ -39,10 +41,12 @@ export function reachableWith(
   // Below any other ceiling that could not be written, work must still get its pods from the HPA.
   const isAtCeiling = lacksCeiling && current >= wanted.maxReplicas;
   const holdsOut = !live.scaleOutPaused && (wanted.scaleOutPaused || isAtCeiling || lacksShare);
-  if (isRight || replicas === 0) return { replicas, holdsIn, holdsOut };
+  const holds =
+    misreadsValues && (holdsIn || holdsOut) ? { holdsIn: true, holdsOut: true } : { holdsIn, holdsOut };
+  if (isRight || replicas === 0) return { replicas, ...holds };
   const inRange = Math.min(Math.max(replicas, live.minReplicas), live.maxReplicas);
   // An HPA leaves a workload at zero alone, so it cannot undo a sleep or a wake.
   const isKept = current === 0 || keepsAnyCount || (lacksShare && replicas > current);
   const passesShare = lacksShare && inRange > wanted.maxReplicas;
-  return { replicas: isKept && !passesShare ? inRange : current, holdsIn, holdsOut };
+  return { replicas: isKept && !passesShare ? inRange : current, ...holds };
 }

@@ -20,7 +20,7 @@ import {
 } from "./activation.js";
 import { assess, type Assessment } from "./assessment.js";
 import { desiredHpa } from "./desired-hpa.js";
-import { hasDrifted, settlementOf } from "./hpa-drift.js";
+import { hasDrifted, hasOtherTargets, settlementOf } from "./hpa-drift.js";
 import { limitsOf } from "./limits.js";
 import { type Reachable, reachableWith } from "./live-hpa.js";
 import { needsOf, shortfallOf, takesShareAtOnce, withShortfall } from "./quota.js";
@@ -101,19 +101,26 @@ interface Scaling {
 
 /** The writes that bring the HPA and the workload to what the demand and the limits call for. */
 function scaling(state: State, observed: Polled, demand: Demand, assessment?: Assessment): Scaling {
-  const { object, definition, target, outcomes = [], hpa: existing, hpaFailure } = observed;
+  const { object, definition, target, outcomes = [], hpa: existing, ownedHpas, hpaFailure } = observed;
   const { spec, triggers } = definition;
   const current = target.replicas;
   const limits = limitsOf({ ...observed, spec, current, fallback: assessment?.fallback });
   const count = decideCount(current, demand, limits);
   const keepsLoweredCount = isCountLoweredHere(state.targetWait, object);
   const isUnusable = triggers.filter(({ invalid }) => invalid).length === spec.triggers.length;
-  const desired =
-    hpaFailure !== undefined || (isUnusable && !existing)
-      ? undefined
-      : desiredHpa({ object, definition, target, outcomes, existing, range: count.hpa, keepsLoweredCount });
+  const wanted = desiredHpa({
+    object,
+    definition,
+    target,
+    outcomes,
+    existing,
+    range: count.hpa,
+    keepsLoweredCount,
+  });
+  const desired = hpaFailure !== undefined || (isUnusable && !existing) ? undefined : wanted;
   const ofHpa = desired ? hpaWrites(state, observed, desired) : [];
-  const live = ofHpa.some(({ action }) => action === "applyHpa") ? desired : existing;
+  // If a new name was refused, the HPA with the old one still scales the workload.
+  const live = ofHpa.some(({ action }) => action === "applyHpa") ? desired : (existing ?? ownedHpas[0]);
   // A workload is not woken without an HPA to take it further.
   const reachable =
     live &&
@@ -121,6 +128,7 @@ function scaling(state: State, observed: Polled, demand: Demand, assessment?: As
       current,
       isUnderQuota: observed.quota !== undefined,
       keepsAnyCount: keepsLoweredCount && demand.setTo !== undefined,
+      misreadsValues: live !== wanted && hasOtherTargets(live, wanted),
     });
   const ofTarget =
     reachable && reachable.replicas !== current

@@ -3,7 +3,7 @@ import { describeProblem } from "../../../scalers/contract/problem.js";
 import type { Definition } from "../../catalog/definition.js";
 import { whileAsleep } from "../../readings/outcome.js";
 import { annotationProblem, busyPodsMetric } from "../../resources/annotations.js";
-import { HPA_HELD } from "../../resources/hpa.js";
+import { HOLD_REASONS, HPA_HELD } from "../../resources/hpa.js";
 import { SCALED_OBJECT } from "../../resources/kinds.js";
 import { KEDA_FINALIZER } from "../../resources/names.js";
 import type { Condition } from "../../resources/object.js";
@@ -40,7 +40,7 @@ const RESTORED = { code: "Restored", message: "restored to the original count on
 /** What the object itself asks for. A phase with a `spec` needs the target to be looked up. */
 export type Phase =
   | { name: "invalid"; problem: string; spec?: undefined }
-  | { name: "paused"; spec: ScaledObjectSpec }
+  | { name: "paused"; spec: ScaledObjectSpec; problem?: string }
   | { name: "polled"; spec: ScaledObjectSpec; definition: Definition<ScaledObjectSpec> }
   | { name: "deleted"; spec?: ScaledObjectSpec };
 
@@ -63,15 +63,16 @@ export function phaseOf({ object, definition }: Pick<Observed, "object" | "defin
     return { name: "deleted", spec: spec && needsFinalizer(object, spec) ? spec : undefined };
   }
   const badAnnotation = annotationProblem(object);
-  if (badAnnotation) return { name: "invalid", problem: describeProblem(badAnnotation) };
   const isPaused = fullPauseOf(object, SCALED_OBJECT.kind) !== undefined;
-  if (definition.problem === undefined) {
-    const { spec } = definition;
-    return isPaused ? { name: "paused", spec } : { name: "polled", spec, definition };
-  }
-  // A pause is an emergency brake, so it works as long as the target can be made out.
-  const spec = isPaused ? specOf(object) : undefined;
-  return spec ? { name: "paused", spec } : { name: "invalid", problem: definition.problem };
+  const wrong = (problem: string): Phase => {
+    // A pause is an emergency brake, so it works as long as the target can be made out.
+    const spec = isPaused ? specOf(object) : undefined;
+    return spec ? { name: "paused", spec, problem } : { name: "invalid", problem };
+  };
+  if (badAnnotation) return wrong(describeProblem(badAnnotation));
+  if (definition.problem !== undefined) return wrong(definition.problem);
+  const { spec } = definition;
+  return isPaused ? { name: "paused", spec } : { name: "polled", spec, definition };
 }
 
 /** Deletes the HPAs, and makes the writes of `then` once they can no longer undo a write to the target. */
@@ -95,14 +96,14 @@ function withoutHpas(
 function pause(
   state: State,
   observed: Observed,
-  spec: ScaledObjectSpec,
+  { spec, problem: ownProblem }: Phase & { name: "paused" },
   target: Target,
   time: Time,
 ): ScaledObjectStep {
-  const { object, definition, hpa, ownedHpas, hpaFailure, quota } = observed;
+  const { object, hpa, ownedHpas, hpaFailure, quota } = observed;
   const nextMs = spec.pollingInterval * 1000;
   const isHeld = hpaFailure !== undefined;
-  const problem = isHeld ? `the HPA could not be deleted: ${hpaFailure}` : definition.problem;
+  const problem = isHeld ? `the HPA could not be deleted: ${hpaFailure}` : ownProblem;
   const current = target.replicas;
   const wanted = applyLimits(current, pauseLimits({ object, spec, current }));
   const wants = isHeld ? current : wanted.replicas;
@@ -171,18 +172,37 @@ function prepareFinalizing(object: ScaledObject, spec: ScaledObjectSpec, { repli
   return writes;
 }
 
+/** An invalid object is not polled, so its marks grow old while its HPA may still be served. */
+function withoutSparing(object: ScaledObject): ScaledObject {
+  const { metadata, status = {} } = object;
+  const metric = busyPodsMetric(object);
+  const hasHpa = status.hpaName && conditionOf(status, "HPAActive")?.reason !== "ScaledObjectPaused";
+  if (!metric || !hasHpa) return object;
+  const { condition } = planSparing(metric, { error: "the ScaledObject is invalid" });
+  const held = conditionOf(status, HPA_HELD)?.reason ?? HOLD_REASONS.in;
+  // After an edit the HPA may have an old threshold, and would misread the value that is meant to hold it.
+  const holdsOut = held !== HOLD_REASONS.in || status.observedGeneration !== metadata.generation;
+  const hold = { holdsIn: true, holdsOut };
+  return { ...object, status: withHold(withCondition(status, BUSY_PODS_CONDITION, condition), hold) };
+}
+
 export function stepScaledObject(state: State, observed: Observed, time: Time): ScaledObjectStep {
   const { object, target, refusal } = observed;
-  const refuse = (why: Condition, nextMs?: number): ScaledObjectStep => ({
+  const refuse = (from: ScaledObject, why: Condition, nextMs?: number): ScaledObjectStep => ({
     state,
-    writes: [{ action: "setStatus", status: withUnknownWait(refusedStatus(object, why)) }],
+    writes: [{ action: "setStatus", status: withUnknownWait(refusedStatus(from, why)) }],
     nextMs,
   });
   const phase = phaseOf(observed);
   if (phase.name === "deleted") return finalize(state, observed, phase.spec, time);
-  if (phase.name === "invalid") return refuse(checkFailed(SCALED_OBJECT.kind, phase.problem));
+  if (phase.name === "invalid")
+    return refuse(withoutSparing(object), checkFailed(SCALED_OBJECT.kind, phase.problem));
   if (refusal || !target)
-    return refuse(refusal ?? checkFailed(SCALED_OBJECT.kind, "its workload was not found"), RECHECK_MS);
+    return refuse(
+      object,
+      refusal ?? checkFailed(SCALED_OBJECT.kind, "its workload was not found"),
+      RECHECK_MS,
+    );
 
   const sparing = observed.busyPods && planSparing(busyPodsMetric(object), observed.busyPods);
   const outcomes = isAsleep(phase.spec, target.replicas)
@@ -190,7 +210,7 @@ export function stepScaledObject(state: State, observed: Observed, time: Time): 
     : observed.outcomes;
   const step =
     phase.name === "paused"
-      ? pause(state, observed, phase.spec, target, time)
+      ? pause(state, observed, phase, target, time)
       : poll(
           state,
           { ...observed, definition: phase.definition, target, outcomes, spare: sparing?.spare },

@@ -94,7 +94,8 @@ async function start({ value = 0, replicas = 0, failing = {}, quota, ...change }
       },
       cache: {
         async poll({ owner }, { arrivedAfter, followsHpa }) {
-          if (owner === BUSY.owner) return clock.sleep(world.busyMs).then(() => ({ series: [] }));
+          if (owner === BUSY.owner)
+            return clock.sleep(world.busyMs).then(() => ({ series: [], ...world.busy }));
           world.followsHpa = followsHpa;
           if (world.latencyMs) await clock.sleep(world.latencyMs);
           world.polls.push(clock.monotonic() - arrivedAfter);
@@ -178,6 +179,21 @@ test("an HPA that a webhook changes is not written again", async () => {
   const put = world.hpas.put.bind(world.hpas);
   world.hpas.put = (hpa) => put(Object.assign(hpa, { spec: { ...hpa.spec, maxReplicas: 3 } }));
   expect([await world.run(), await world.run()]).toEqual([["create the HPA keda-hpa-app"], []]);
+});
+
+test("a floor that a webhook takes out of the HPA is held from the write on, and sets no count", async () => {
+  const world = await start({ value: 5, replicas: 2 });
+  const put = world.hpas.put.bind(world.hpas);
+  world.hpas.put = (hpa) => put(Object.assign(hpa, { spec: { ...hpa.spec, minReplicas: 1 } }));
+  await world.run();
+  world.statuses.length = 0;
+  for (const minReplicas of [4, 5]) {
+    world.schedule = { minReplicas, windows: ["day"] };
+    expect(await world.run()).toEqual(["update the HPA keda-hpa-app"]);
+  }
+  expect(world.statuses).not.toEqual([]);
+  for (const { conditions } of world.statuses)
+    expect(conditions).toContainEqual(expect.objectContaining({ reason: "ScaleInHeld" }));
 });
 
 test("an HPA that is kept without its metrics is read whole, and is not taken for one that has drifted", async () => {
@@ -382,6 +398,20 @@ test("work that arrives while a busy metric takes 12 s keeps the workload, which
   world.value = 0;
   await world.run();
   expect(world.replicas).toBe(0);
+});
+
+test("a busy metric that is empty because its exporter is down stops no pod", async () => {
+  const world = await start({ ...sparing, replicas: 2, spec: { cooldownPeriod: 0 } });
+  world.busyMs = 10;
+  world.busy = { series: [{ labels: {}, value: 0 }], doubt: "its targets are down" };
+  await world.run();
+  expect(world.replicas).toBe(2);
+  expect(world.statuses.at(-1).conditions).toContainEqual(
+    expect.objectContaining({
+      reason: "BusyPodsUnknown",
+      message: expect.stringContaining("targets are down"),
+    }),
+  );
 });
 
 test.for([

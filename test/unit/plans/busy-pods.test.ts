@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { podFacts } from "../../../src/plans/scaled-object/busy-pods.js";
-import { PAUSE, see, step } from "./scaled-object-fixtures.js";
+import { after, PAUSE, see, step } from "./scaled-object-fixtures.js";
 
 const annotations = { "plimsoll.dev/busy-pods": "working" };
 const COST = "controller.kubernetes.io/pod-deletion-cost";
@@ -22,6 +22,8 @@ function busy(ordinals, changes = {}, more = {}) {
 }
 
 const take = async (busyPods, change) => step(await see({ annotations, replicas: 5, busyPods, ...change }));
+const of = (...names) =>
+  names.map((name) => ({ ownerReferences: [{ kind: "ReplicaSet", name, controller: true }] }));
 const closed = { schedule: { maxReplicas: 0, windows: ["night"] } };
 const unreadable = { error: "the database is down" };
 const series = (labels, value = 1) => busy([], {}, { series: [{ labels, value }] });
@@ -52,6 +54,9 @@ describe("with idle triggers and no cooldown left", () => {
       [5, 4, 10],
     ],
     ["ordinals may start above 0", busy([3], {}, { firstOrdinal: 2 }), {}, [5, 2, 10]],
+    ["a rollout keeps every pod", busy([0], of("a-7d", "a-7d", "a-7d", "a-5f", "a-5f")), {}, [5, 5, 10]],
+    ["unless none is busy", busy([], of("a-7d", "a-7d", "a-7d", "a-5f", "a-5f")), {}, [0, 1, 10]],
+    ["another Deployment's pod is no rollout", busy([0], of("a-7d", "a-7d", "a-web-5f")), {}, [5, 1, 10]],
     ["busy pods never scale it out", busy([0, 1, 2]), { replicas: 2 }, [2, 2, 10]],
     ["a ceiling goes as far as the busy pods", busy([1, 3]), closed, [2, 2, 2]],
     ["a ceiling closes it when they are done", busy([]), closed, [0, 1, 1]],
@@ -73,6 +78,17 @@ test.for([
   const { applyHpa, conditions } = await take(busyPods);
   expect(applyHpa.desired.spec.behavior).toEqual({ scaleDown: { selectPolicy: "Disabled" } });
   expect(conditions.BusyPods).toMatchObject({ status: "Unknown", message: expect.stringContaining(why) });
+});
+
+test("while a mistyped annotation stops the polls, the HPA is held from scaling in", async () => {
+  const seen = await see({ annotations, replicas: 5, busyPods: busy([1]) });
+  const polled = after(seen, step(seen));
+  const mistyped = { annotations: { ...annotations, [`${PAUSE}paused`]: "no" } };
+  const { conditions, status } = await take(undefined, { ...mistyped, status: polled.object.status });
+  expect([conditions.HPAHeld?.reason, conditions.BusyPods.status]).toEqual(["ScaleInHeld", "Unknown"]);
+  const edited = await take(undefined, { ...mistyped, status, metadata: { generation: 2 } });
+  expect(edited.conditions.HPAHeld.reason).toBe("ScalingHeld");
+  expect((await take(busy([1]), { status, hpa: polled.hpa })).conditions.HPAHeld).toBeUndefined();
 });
 
 describe("marks", () => {
@@ -98,6 +114,14 @@ describe("marks", () => {
     const hpa = (await take(before)).applyHpa.desired;
     const { actions } = await take(busy([1, 2]), { hpa });
     expect(actions.filter((action) => order.includes(action))).toEqual(order);
+  });
+
+  test("are put back if another program sets the cost, and its cost is then the one to keep", async () => {
+    const overwritten = { annotations: { [COST]: "3", [MARK]: "-5" } };
+    expect((await take(busy([1], { 0: overwritten, 1: overwritten }))).markPods.marks).toEqual([
+      { pod: "app-1", isBusy: true, annotations: { [COST]: "2147483647", [MARK]: "3" } },
+      { pod: "app-0", isBusy: false, annotations: { [COST]: "3", [MARK]: null } },
+    ]);
   });
 
   test("are not put on a StatefulSet's pods", async () =>

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decideCount } from "../../../src/plans/count.js";
 import { limitsOf } from "../../../src/plans/scaled-object/limits.js";
-import { after, FAILS, PAUSE, read, see, step } from "./scaled-object-fixtures.js";
+import { after, FAILS, PAUSE, queue, read, see, step } from "./scaled-object-fixtures.js";
 
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const count = fc.nat(12);
@@ -108,6 +108,8 @@ test("after a restart, a poll with the same readings writes no count and no HPA"
 
 describe("with an HPA from 1 to 10 that cannot be updated", () => {
   const window = (limits) => ({ schedule: { windows: ["w"], ...limits } });
+  const halved = { triggers: [queue({ metadata: { ...queue().metadata, threshold: "5" } })] };
+  const renamed = { hpa: undefined, spec: { advanced: { horizontalPodAutoscalerConfig: { name: "new" } } } };
   const busy = {
     annotations: { "plimsoll.dev/busy-pods": "working" },
     busyPods: {
@@ -145,9 +147,20 @@ describe("with an HPA from 1 to 10 that cannot be updated", () => {
       "ScalingHeld",
     ],
     ["busy pods stop it from shrinking", busy, undefined, "ScaleInHeld"],
+    [
+      "a hold stops it altogether if it has an old threshold",
+      { ...busy, spec: halved },
+      undefined,
+      "ScalingHeld",
+    ],
+    ["an old threshold alone holds nothing", { spec: halved }, undefined, undefined],
+    ["under an old name, it is held too", { ...busy, ...renamed }, undefined, "ScaleInHeld"],
+    ["under an old name, it still wakes", { ...renamed, replicas: 0 }, 1, undefined],
   ])("%s", async ([, change, to, held]) => {
     const hpa = step(await see({ values: [80] })).applyHpa.desired;
-    const { scale, conditions } = step(await see({ values: [80], hpa, hpaFailure: "denied", ...change }));
+    const { scale, conditions } = step(
+      await see({ values: [80], hpa, ownedHpas: [hpa], hpaFailure: "denied", ...change }),
+    );
     expect([scale?.to, conditions.HPAHeld?.reason, conditions.Ready.status]).toEqual([to, held, "False"]);
   });
 });

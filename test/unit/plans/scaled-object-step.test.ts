@@ -178,6 +178,13 @@ describe("a pause", () => {
     expect(third.scale).toMatchObject({ from: 2, to: 5, reason: { code: "PausedReplicas" } });
   });
 
+  test("works beside a mistyped flag, which Ready names", async () => {
+    const { scale, conditions } = step(
+      await see({ annotations: { ...atFive, [`${PAUSE}force-activation`]: "" } }),
+    );
+    expect([scale?.to, conditions.Ready.message]).toEqual([5, expect.stringContaining("force-activation")]);
+  });
+
   test.for([
     ["without a count leaves the workload alone", { annotations: { [`${PAUSE}paused`]: "true" } }, undefined],
     ["works on an object that is wrong", { annotations: atFive, spec: formula }, 5],
