@@ -53,6 +53,8 @@ export const isAdmitted = (object: Manifest): boolean => admittedKeyOf(object) =
 /** The workload that it scaled until scaleTargetRef was changed. Discovery finds the version that is served. */
 export function formerTargetOf(object: Manifest): ScaleTargetRef | undefined {
   const [, group, kind, name] = admittedKeyOf(object)?.split("/") ?? [];
-  if (!kind || !name || isAdmitted(object)) return undefined;
-  return { apiVersion: group ? `${group}/v1` : "v1", kind, name };
+  if (!kind || !name) return undefined;
+  const former = { apiVersion: group ? `${group}/v1` : "v1", kind, name };
+  // An object that was restored into another namespace still has the same target.
+  return targetKey(object.metadata.namespace, former) === targetKeyOf(object) ? undefined : former;
 }
