@@ -1,6 +1,6 @@
 // Everything that one poll does to a ScaledJob's Jobs, as a pure function.
 import type { KubeObject } from "../../resources/object.js";
-import { replacedByRollout, type ScaledJobSpec } from "../../resources/scaled-job.js";
+import { replacedByRollout, type ScaledJobSpec, strategyOf } from "../../resources/scaled-job.js";
 import { type JobFacts, type JobSnapshot, neverRan, type PodFacts } from "./jobs.js";
 import { countsPending, type Demand, demandFor, type Load } from "./demand.js";
 import { HASH_VERSION, templateHash } from "./template.js";
@@ -75,11 +75,14 @@ export function countJobs(
   { jobs, podsOf }: Pick<JobSnapshot, "jobs" | "podsOf">,
 ): Pick<Load, "running" | "pending"> {
   const conditions = spec.scalingStrategy?.pendingPodConditions ?? [];
-  // A pod in a crash loop is Running, but has yet to take its item. Otherwise each poll would start another Job for it.
+  // A pod in a crash loop is Running, but has yet to take its item, and each poll would start another Job for that.
+  // A strategy that is written out counts as KEDA does.
+  const hasCrashed = (job: JobFacts, pod: PodFacts): boolean =>
+    !strategyOf(spec.scalingStrategy ?? {}) && pod.down.some((name) => job.containers.includes(name));
   const isAtWork = (job: JobFacts, pod: PodFacts): boolean =>
     conditions.length > 0
       ? conditions.every((type) => pod.trueConditions.includes(type))
-      : pod.started && !pod.down.some((name) => job.containers.includes(name));
+      : pod.started && !hasCrashed(job, pod);
   const running = jobs.filter(({ finished }) => !finished);
   const pending = podsOf && running.filter((job) => !podsOf(job).some((pod) => isAtWork(job, pod))).length;
   return { running: running.length, pending };

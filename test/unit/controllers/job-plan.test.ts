@@ -212,11 +212,14 @@ describe("pending Jobs", () => {
     ["include one that has just crashed", "work", { terminated: { exitCode: 1 } }, 0],
     ["exclude one that has just finished", "work", { terminated: { exitCode: 0 } }, 1],
     ["exclude one where only an injected container crashes", "istio-proxy", backingOff, 1],
-  ])("%s", ([, name, state, expected]) => {
+    ["exclude one in a crash loop if accurate is written out, as in KEDA", "work", backingOff, 1, "accurate"],
+  ])("%s", ([, name, state, expected, strategy]) => {
     const status = { phase: "Running", containerStatuses: [{ name, state }] };
     const snapshot = { jobs: [{ containers: ["work"] }], podsOf: () => [podFacts({ metadata: {}, status })] };
     const metrics = [{ ...metric(1), workInProgress: "omitted" }];
-    expect(planCreation({}, snapshot, { metrics, someFailed: false }).create).toBe(expected);
+    expect(
+      planCreation({ scalingStrategy: { strategy } }, snapshot, { metrics, someFailed: false }).create,
+    ).toBe(expected);
   });
 });
 
