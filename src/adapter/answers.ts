@@ -22,8 +22,8 @@ export interface NamesQuestion {
 export interface ValuesQuestion {
   promql: string;
   post: boolean;
-  /** Series that this label puts in another namespace are dropped. */
-  namespace?: { label: string; name: string };
+  /** A series is dropped if the first of these labels that it has names another namespace. */
+  namespace?: { labels: readonly string[]; name: string };
   /** The label that names each series' object. An external metric has none. */
   objectLabel?: string;
 }
@@ -58,7 +58,10 @@ function byObject(samples: readonly Sample[], label: string): Measurement {
     const name = labels?.[label];
     if (name !== undefined) highest.set(name, Math.max(highest.get(name) ?? -Infinity, value));
   }
-  if (highest.size === 0 && samples.length > 0)
+  // What `or vector(0)` leaves describes no object, and is no mistake in the rule.
+  const isFiller = ({ labels = {}, value }: Sample): boolean =>
+    value === 0 && Object.keys(labels).length === 0;
+  if (highest.size === 0 && !samples.every(isFiller))
     throw misconfigured(
       `no series of the result has the label ${label}; end metricsQuery with by (<<.GroupBy>>)`,
     );
@@ -90,7 +93,9 @@ export async function readValues(
   if (turn.isOver) await turn.next();
   // A query need not use <<.LabelMatchers>>, so the matcher for the namespace may never have reached it.
   const own = found.filter(
-    ({ metric }) => !namespace || (metric[namespace.label] ?? namespace.name) === namespace.name,
+    ({ metric }) =>
+      !namespace ||
+      (namespace.labels.map((label) => metric[label]).find(Boolean) ?? namespace.name) === namespace.name,
   );
   // Number reads Prometheus' +Inf and -Inf as NaN, and so too a histogram, which has no value.
   const samples = own.map(({ metric, value }) => ({ labels: metric, value: Number(value?.[1]) }));
@@ -98,7 +103,7 @@ export async function readValues(
   if (objectLabel) return { ...byObject(samples, objectLabel), lowerBound };
   if (own.length === 0 && found.length > 0) {
     throw misconfigured(
-      `every series of the result has another ${namespace?.label} label; to serve them in any namespace, set resources.namespaced: false`,
+      `every series of the result has another ${namespace?.labels.join(" or ")} label; to serve them in any namespace, set resources.namespaced: false`,
     );
   }
   // The HPA adds the series up, so leaving one out would give a lower number.

@@ -125,12 +125,13 @@ export class RuleMetrics {
   ): Promise<Reading> {
     const { prometheus, cache, limits, post, onQuery } = this.options;
     try {
-      const [label] = rule.labelsOf(NAMESPACE);
+      const labels = rule.labelsOf(NAMESPACE);
+      const [label] = labels;
       const isConfined = name !== "" && rule.namespaced;
       if (isConfined && !label)
         throw misconfigured(`it has no label for the namespace; ${NO_NAMESPACE_REMEDY}`);
-      const namespace = isConfined && label ? { label, name } : undefined;
-      const confinement = namespace ? [{ label: namespace.label, values: [name] }] : [];
+      const namespace = isConfined ? { labels, name } : undefined;
+      const confinement = isConfined && label ? [{ label, values: [name] }] : [];
       const matchers = [...matchersOf(selector), ...confinement, ...objects];
       const promql = fillIn(rule.metricsQuery, series, matchers, objectLabel);
       onQuery?.(promql, rule);

@@ -117,7 +117,8 @@ describe("custom metrics", () => {
   test("say why there is no value", async () => {
     const broken = custom("latency", { metricsQuery: "sum(<<.Series>>{<<.LabelMatchers>>}" });
     const flat = custom("sessions", { name: { as: "flat" }, metricsQuery: "sum(<<.Series>>)" });
-    const { values } = await serve({ rules: [custom("sessions"), broken, flat] });
+    const filled = custom("sessions", { name: { as: "filled" }, metricsQuery: `${BY_OBJECT} or vector(0)` });
+    const { values } = await serve({ rules: [custom("sessions"), broken, flat, filled] });
     for (const [path, cause] of [
       [`${SHOP}/pods/*/nothing`, /^404 there is no metric nothing for pods/],
       [`${SHOP}/ingresses.networking.k8s.io/web/sessions`, /^404 there is no metric sessions for ingresses/],
@@ -125,6 +126,7 @@ describe("custom metrics", () => {
       [`${SHOP}/pods/*/sessions?labelSelector=app%3Dnone`, /^404 no pod .* "app=none"/],
       [`${CUSTOM}/pods/web-1/sessions`, /^404 pods are in a namespace/],
       [`${SHOP}/pods/*/latency`, /^500 latency, by the adapter's rules\[1\]: .*bad_data/],
+      [`${SHOP}/services/gone/filled`, /^404 .* no series for services gone/],
       [`${SHOP}/pods/*/flat`, /^500 .* has the label pod/],
       [`${SHOP}/pods/${encodeURIComponent('a",namespace="bank')}/sessions`, /^400 .* may hold only/],
       [`${SHOP}/pods/sessions`, /^404 no such path/],
@@ -175,6 +177,11 @@ test("an external rule serves only its caller's namespace, unless it is not name
       external("Queue_depth"),
       external("Queue_depth", { name: { as: "unmatched" }, metricsQuery: "<<.Series>>" }),
       external("Queue_depth", {
+        name: { as: "twice" },
+        resources: { overrides: { tenant: { resource: "namespace" }, namespace: { resource: "namespace" } } },
+        metricsQuery: "<<.Series>>",
+      }),
+      external("Queue_depth", {
         name: { as: "shared" },
         resources: { namespaced: false },
         metricsQuery: "sum(<<.Series>>{<<.LabelMatchers>>}) by (queue)",
@@ -185,6 +192,7 @@ test("an external rule serves only its caller's namespace, unless it is not name
   expect(await values(`${EXTERNAL}/shop/queue_depth?labelSelector=queue%3Dmail`)).toEqual({ mail: "5" });
   expect(await values(`${EXTERNAL}/shop/queue_depth?labelSelector=namespace%3Dbank`)).toEqual({});
   expect(await values(`${EXTERNAL}/shop/unmatched`)).toEqual({ mail: "5", video: "7" });
+  expect(await values(`${EXTERNAL}/bank/twice`)).toEqual({ mail: "100" });
   expect(await values(`${EXTERNAL}/cafe/unmatched`)).toMatch(/^500 .*another namespace label/);
   expect(await values(`${EXTERNAL}/cafe/shared`)).toEqual({ mail: "105", video: "7" });
   expect(await values(`${EXTERNAL}/shop/nothing`)).toMatch(/^404 .*externalRules/);
