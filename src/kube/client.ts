@@ -36,6 +36,11 @@ export const MERGE_PATCH = "application/merge-patch+json";
 /** For `accept`: the answer has no spec, which can be large. */
 export const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 export const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+/**
+ * For `query`: the API server lists from its cache, which may be a moment behind, as the HPA controller's is.
+ * Otherwise it may read the whole namespace from etcd to match one selector. Never base a deletion on such a list.
+ */
+export const FROM_CACHE = { resourceVersion: "0" };
 const REQUEST_TIMEOUT_MS = 10_000;
 const PAGE_SIZE = "250";
 

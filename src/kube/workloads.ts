@@ -2,7 +2,7 @@
 import type { Scale, ScaleTargetRef } from "../resources/hpa.js";
 import { type Kind, pathOf, POD } from "../resources/kinds.js";
 import type { Pod } from "../resources/workload.js";
-import type { KubeClient, RequestOptions } from "./client.js";
+import { FROM_CACHE, type KubeClient, type RequestOptions } from "./client.js";
 import { Discovery } from "./discovery.js";
 import { ApiError } from "./errors.js";
 
@@ -38,7 +38,7 @@ export class Workloads {
     const isReady = ({ status }: Pod): boolean | undefined =>
       status?.phase === "Running" &&
       status.conditions?.some((it) => it.type === "Ready" && it.status === "True");
-    const list = { ...options, query: { labelSelector }, project: isReady };
+    const list = { ...options, query: { labelSelector, ...FROM_CACHE }, project: isReady };
     return (await this.client.list(pathOf(POD, namespace), list)).filter(Boolean).length;
   }
 }

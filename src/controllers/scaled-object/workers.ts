@@ -1,5 +1,6 @@
 // Reads what a target wait needs besides the triggers: the workload's pods, and the count of finished items.
 import { messageOf } from "../../../scalers/contract/index.js";
+import { FROM_CACHE } from "../../kube/client.js";
 import type { ScaleTarget } from "../../kube/workloads.js";
 import type { Workers } from "../../plans/target-wait/input.js";
 import { type Pods, podTimes, summarizePods } from "../../plans/target-wait/pods.js";
@@ -47,7 +48,8 @@ export async function listPods(
   if (replicas === 0) return { ...listing, pods: summarizePods([]) };
   if (!selector) return listing;
   try {
-    const pods = await listLive(writer, POD, { query: { labelSelector: selector }, project: podTimes });
+    const query = { labelSelector: selector, ...FROM_CACHE };
+    const pods = await listLive(writer, POD, { query, project: podTimes });
     return { ...listing, pods: summarizePods(pods.filter((pod) => pod !== undefined)) };
   } catch (error) {
     if (!isReportable(error)) throw error;
